@@ -1,0 +1,47 @@
+"""Learn what to pay, on which option, so that someone else chooses what is good for you."""
+
+import importlib
+from typing import Any
+
+__version__ = "0.1.0"
+
+# Names load on first use, so that `import incentiva` does not wait for NumPy and Numba.
+_MODULES = {"agents": "agents", "bandits": "bandits", "bounds": "simulation.bounds"}
+_NAMES = {
+    "Compiled": "compilation",
+    "ConformanceError": "errors",
+    "ContradictionWarning": "errors",
+    "EpsilonGreedy": "principals.epsilon_greedy",
+    "Game": "simulation.game",
+    "IPA": "principals.ipa",
+    "IncentivaError": "errors",
+    "Offer": "principals.offer",
+    "Oracle": "principals.oracle",
+    "Results": "studies.results",
+    "Scenario": "studies.scenario",
+    "Stream": "streams",
+    "check_agent": "simulation.conformance",
+    "check_bandit": "simulation.conformance",
+    "check_principal": "simulation.conformance",
+    "load_scenario": "studies.loading",
+    "run": "reports.study",
+    "scenario_text": "studies.catalogue",
+    "scenarios": "studies.catalogue",
+    "simulate": "simulation.single",
+}
+__all__ = [*_MODULES, *_NAMES]
+
+
+def __getattr__(name: str) -> Any:
+    if name in _MODULES:
+        value: Any = importlib.import_module(f"incentiva.{_MODULES[name]}")
+    elif name in _NAMES:
+        value = getattr(importlib.import_module(f"incentiva.{_NAMES[name]}"), name)
+    else:
+        raise AttributeError(f"module 'incentiva' has no attribute {name!r}")
+    globals()[name] = value
+    return value
+
+
+def __dir__() -> list[str]:
+    return sorted([*__all__, "__version__"])

@@ -1,0 +1,23 @@
+"""Agents: they choose an option, given the payments."""
+
+from typing import Any
+
+from incentiva.agents.greedy import Greedy
+from incentiva.agents.own import OwnAgentSeat
+from incentiva.compilation import is_builtin
+from incentiva.parts import Registry, Spec, build_seeded, require_methods
+from incentiva.preferences import Preferences
+from incentiva.streams import Lane
+
+__all__ = ["Greedy"]
+
+AGENTS: Registry = {"greedy": Greedy}
+
+
+def seat_agent(spec: Spec, preferences: Preferences, seed: int, **facts: Any) -> Any:
+    """The agent that `spec` names, ready for the simulator."""
+    agent = build_seeded("agent", spec, AGENTS, seed, Lane.AGENT, preferences=preferences, **facts)
+    if is_builtin(type(agent)):
+        return agent
+    require_methods("agent", agent, "choose")
+    return OwnAgentSeat(agent, preferences)

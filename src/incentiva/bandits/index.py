@@ -1,0 +1,55 @@
+"""What all index policies share."""
+
+import numpy as np
+
+from incentiva.bandits.ranking import Ranking
+from incentiva.compilation import Compiled, inline, kernel
+from incentiva.errors import IncentivaError
+from incentiva.validation import MAX_ARMS, whole
+
+
+@kernel
+@inline
+def check_arm(arm: int, arms: int) -> None:
+    if arm < 0 or arm >= arms:
+        raise IncentivaError("a bandit's arm must be from 0 to arms - 1")
+
+
+class IndexBandit(Compiled):
+    """Selects the arm with the highest index minus price, and each arm once before that.
+
+    An index may depend only on its own arm's rewards, so a round moves one arm in the ranking.
+    """
+
+    def __init__(self, arms: int) -> None:
+        self.arms = whole("arms", arms, 1, MAX_ARMS)
+        self.counts = np.zeros(self.arms)
+        self.totals = np.zeros(self.arms)
+        self.prices = np.zeros(self.arms)
+        self.ranking = Ranking(self.arms)
+
+    def index(self, total: float, count: float) -> float:
+        """An optimistic mean for an arm whose `count` rewards add up to `total`."""
+        raise NotImplementedError
+
+    @inline
+    def check_reward(self, reward: float) -> None:
+        """Raise, before anything has changed, on a reward that this bandit cannot learn from."""
+
+    @inline
+    def select(self) -> int:
+        return self.ranking.leader
+
+    @inline
+    def update(self, arm: int, reward: float) -> None:
+        check_arm(arm, len(self.counts))
+        self.check_reward(reward)
+        total, count = self.totals[arm] + reward, self.counts[arm] + 1
+        self.totals[arm], self.counts[arm] = total, count
+        self.ranking.set_score(arm, self.index(total, count) - self.prices[arm])
+
+    def set_price(self, arm: int, price: float) -> None:
+        check_arm(arm, len(self.counts))
+        self.prices[arm] = price
+        if self.counts[arm]:
+            self.ranking.set_score(arm, self.index(self.totals[arm], self.counts[arm]) - price)

@@ -1,0 +1,61 @@
+"""KL-UCB for bounded rewards (Garivier and Cappé)."""
+
+import math
+
+from incentiva.bandits.index import IndexBandit
+from incentiva.compilation import inline, kernel
+from incentiva.errors import IncentivaError
+from incentiva.validation import number, whole
+
+
+class KLUCB(IndexBandit):
+    """For raw rewards in [low, high]. The index is the largest mean q with n·kl(mean, q) ≤ log T."""
+
+    def __init__(self, arms: int, horizon: int, low: float = 0.0, high: float = 1.0) -> None:
+        super().__init__(arms)
+        self.low, self.high = number("low", low), number("high", high)
+        if self.high <= self.low:
+            raise IncentivaError(f"high ({high}) must be above low ({low})")
+        self.log_horizon = math.log(whole("horizon", horizon))
+
+    @inline
+    def check_reward(self, reward: float) -> None:
+        if not self.low <= reward <= self.high:
+            raise IncentivaError(
+                "KL-UCB met a reward outside [low, high], which is [0, 1] by default: "
+                "set those to the rewards' range, or use another bandit for unbounded rewards"
+            )
+
+    def index(self, total: float, count: float) -> float:
+        span = self.high - self.low
+        mean = min(max((total / count - self.low) / span, 0.0), 1.0)
+        return self.low + span * kl_upper_bound(mean, self.log_horizon / count)
+
+
+@kernel
+def kl_upper_bound(mean: float, budget: float) -> float:
+    """The largest q with kl(mean, q) ≤ budget, for Bernoulli distributions."""
+    if mean >= 1 or budget <= 0:
+        return mean
+    if mean <= 0:
+        return -math.expm1(-budget)
+    # Solve for y = -log(1 - q), in which kl is convex and almost linear near q = 1.
+    level = budget - mean * math.log(mean) - (1 - mean) * math.log1p(-mean)
+    y = level / (1 - mean)
+    # Since kl ≥ (q - mean)² / (2·max variance between them), this also lies above the root.
+    nearer = mean + min(
+        math.sqrt(2 * budget * max(mean * (1 - mean), 0.25 if mean < 0.5 else 0.0)),
+        budget + math.sqrt(budget * (budget + 2 * mean)),
+    )
+    if nearer < 1:
+        y = min(y, -math.log1p(-nearer))
+    for _ in range(50):
+        q = -math.expm1(-y)
+        step = ((1 - mean) * y - mean * math.log(q) - level) / (1 - mean / q)
+        if not step > 0:
+            break
+        y -= step
+        # Newton's error is about the square of its last step.
+        if step < 1e-5 * (q - mean):
+            break
+    return -math.expm1(-y)

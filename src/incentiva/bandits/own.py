@@ -1,0 +1,42 @@
+"""A user's bandit inside a principal: its answers are checked before compiled code indexes with them."""
+
+from typing import Any
+
+import numpy as np
+
+from incentiva.compilation import Compiled
+from incentiva.errors import IncentivaError
+
+
+class OwnPricedBandit(Compiled):
+    """Holds a bandit that has `set_price`."""
+
+    def __init__(self, inner: Any, arms: int) -> None:
+        self.inner = inner
+        self.arms = arms
+
+    def select(self) -> int:
+        arm = self.inner.select()
+        if arm is None or not 0 <= arm < self.arms or arm != int(arm):
+            raise IncentivaError("the bandit's select() must return a whole number from 0 to arms - 1")
+        return int(arm)
+
+    def update(self, arm: int, reward: float) -> None:
+        self.inner.update(arm, reward)
+
+    def set_price(self, arm: int, price: float) -> None:
+        self.inner.set_price(arm, price)
+
+
+class BlackBox(OwnPricedBandit):
+    """Holds a bandit that knows nothing of prices, and feeds it X - π̂ as Algorithm 1 does."""
+
+    def __init__(self, inner: Any, arms: int) -> None:
+        super().__init__(inner, arms)
+        self.prices = np.zeros(arms)
+
+    def update(self, arm: int, reward: float) -> None:
+        self.inner.update(arm, reward - self.prices[arm])
+
+    def set_price(self, arm: int, price: float) -> None:
+        self.prices[arm] = price

@@ -1,0 +1,18 @@
+"""The one place that compiles and caches."""
+
+from incentiva.compilation.cache import is_builtin, on_compile
+from incentiva.compilation.kernels import inline, kernel, rarely_runs, without_gil
+from incentiva.compilation.objects import Compiled, entry_point, is_compiled, parts_of
+
+__all__ = [
+    "Compiled",
+    "entry_point",
+    "inline",
+    "is_builtin",
+    "is_compiled",
+    "kernel",
+    "on_compile",
+    "parts_of",
+    "rarely_runs",
+    "without_gil",
+]

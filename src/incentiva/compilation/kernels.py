@@ -1,0 +1,64 @@
+"""Compile a function on its first call, with the project's options and cache."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numba
+from numba.extending import lower_builtin, type_callable
+
+from incentiva.compilation.cache import DiskCache, is_builtin
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def inline(function: Function) -> Function:
+    """Mark a function or method that runs every round, so that it is merged into its callers.
+
+    It counts no references, so it must neither create an array nor be returned a new one.
+    """
+    function.always_inline = True  # type: ignore[attr-defined]
+    return function
+
+
+def dispatcher(function: Callable[..., Any]) -> Any:
+    inlined = getattr(function, "always_inline", False)
+    options = {
+        "error_model": "numpy",
+        "forceinline": inlined,
+        "_nrt": not inlined,
+        # The package validates at its edge. A user's code is not known to.
+        "boundscheck": not is_builtin(function),
+        "no_cfunc_wrapper": True,
+        "nogil": getattr(function, "releases_gil", False),
+        "fastmath": getattr(function, "fastmath", False),
+    }
+    compiled = numba.njit(**options)(function)
+    compiled._cache = DiskCache(function)
+    return compiled
+
+
+def kernel(function: Function) -> Function:
+    """Compile a plain function."""
+    return dispatcher(function)
+
+
+def without_gil(function: Function) -> Function:
+    """Mark a long-running function or method, so that threads can run it side by side."""
+    function.releases_gil = True  # type: ignore[attr-defined]
+    return function
+
+
+def rarely_runs() -> None:
+    """Call this first in a function to keep its code out of its callers' loops."""
+
+
+@type_callable(rarely_runs)
+def _type_rarely_runs(context: Any) -> Any:
+    return lambda: numba.types.none
+
+
+@lower_builtin(rarely_runs)
+def _lower_rarely_runs(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    builder.function.attributes.add("cold")
+    builder.function.attributes.add("noinline")
+    return context.get_dummy_value()

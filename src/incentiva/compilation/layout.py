@@ -1,0 +1,155 @@
+"""Teach Numba to read and write a `Compiled` object in place.
+
+An object is the address of a block of 8-byte words. A number takes one word, a part takes one (the
+address of its own block), and an array takes one for its data and one for each axis. Python owns all
+that memory, so compiled code counts no references and a call from Python passes one integer.
+"""
+
+import functools
+import hashlib
+from typing import Any
+
+from llvmlite import ir
+from numba.core import cgutils, errors, imputils, types
+from numba.core.typing import templates
+from numba.extending import NativeValue, intrinsic, lower_builtin, models, register_model, unbox
+from numba.np.arrayobj import populate_array
+
+from incentiva.compilation.cache import is_builtin
+
+_WORD = ir.IntType(64)
+
+
+class ObjectType(types.Type):
+    """The Numba type of a class together with the types of its fields."""
+
+    def __init__(self, cls: type, fields: tuple[tuple[str, Any], ...]) -> None:
+        self.cls = cls
+        self.fields = dict(fields)
+        self.offsets = {}
+        self.words = 0
+        for name, kind in fields:
+            self.offsets[name] = self.words
+            self.words += 1 + getattr(kind, "ndim", 0)
+        self.has_own_code = not is_builtin(cls) or any(
+            getattr(kind, "has_own_code", False) for _, kind in fields
+        )
+        for name in dir(cls):
+            if _method_type(self, name) is not None:
+                _register_method(name)
+        # A notebook may define two different classes under one name.
+        identity = cls.__module__ if is_builtin(cls) else id(cls)
+        digest = hashlib.sha256(f"{identity} {fields}".encode()).hexdigest()[:16]
+        super().__init__(f"{cls.__name__}#{digest}")
+
+
+object_type = functools.cache(ObjectType)
+
+
+@register_model(ObjectType)
+class _Model(models.PrimitiveModel):
+    def __init__(self, manager: Any, kind: ObjectType) -> None:
+        super().__init__(manager, kind, _WORD.as_pointer())
+
+
+@unbox(ObjectType)
+def _unbox(kind: ObjectType, python_object: Any, c: Any) -> Any:
+    # Takes the object itself, through __index__, or its bare address.
+    address = c.pyapi.long_as_longlong(python_object)
+    return NativeValue(c.builder.inttoptr(address, _WORD.as_pointer()))
+
+
+@templates.infer_getattr
+class _Attributes(templates.AttributeTemplate):
+    key = ObjectType
+
+    def generic_resolve(self, owner: ObjectType, name: str) -> Any:
+        if name in owner.fields:
+            return owner.fields[name]
+        method = _method_type(owner, name)
+        if method is None:
+            return None
+
+        class Call(templates.AbstractTemplate):
+            key = (ObjectType, name)
+
+            def generic(self, args: Any, keywords: Any) -> Any:
+                return method.get_call_type(self.context, (owner, *args), keywords).as_method()
+
+        return types.BoundFunction(Call, owner)
+
+
+def _method_type(owner: ObjectType, name: str) -> Any:
+    compiled = getattr(getattr(owner.cls, name, None), "compiled", None)
+    return None if compiled is None else types.Dispatcher(compiled)
+
+
+@functools.cache
+def _register_method(name: str) -> None:
+    """Let compiled code call methods of this name, on whichever class has one."""
+
+    @lower_builtin((ObjectType, name), ObjectType, types.VarArg(types.Any))
+    def call(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        target = context.get_function(_method_type(signature.args[0], name), signature)
+        result = target(builder, args)
+        context.add_linking_libs(getattr(target, "libs", ()))
+        return imputils.impl_ret_new_ref(context, builder, signature.return_type, result)
+
+
+def _slot(builder: Any, block: Any, offset: int, holds: Any) -> Any:
+    return builder.bitcast(builder.gep(block, [_WORD(offset)], inbounds=True), holds.as_pointer())
+
+
+def _load_constant(builder: Any, block: Any, offset: int, holds: Any) -> Any:
+    # Only Python can replace an array or a part, so loops need not fetch their addresses again.
+    value = builder.load(_slot(builder, block, offset, holds))
+    value.set_metadata("invariant.load", builder.module.add_metadata([]))
+    return value
+
+
+@imputils.lower_getattr_generic(ObjectType)
+def _get(context: Any, builder: Any, owner: ObjectType, block: Any, name: str) -> Any:
+    kind, offset = owner.fields[name], owner.offsets[name]
+    if isinstance(kind, ObjectType):
+        return _load_constant(builder, block, offset, _WORD.as_pointer())
+    if not isinstance(kind, types.Array):
+        return context.unpack_value(builder, kind, _slot(builder, block, offset, context.get_data_type(kind)))
+    item = context.get_data_type(kind.dtype)
+    shape = [_load_constant(builder, block, offset + 1 + axis, _WORD) for axis in range(kind.ndim)]
+    strides = [_WORD(context.get_abi_sizeof(item))]
+    for length in shape[:0:-1]:
+        strides.insert(0, builder.mul(strides[0], length))
+    array = context.make_array(kind)(context, builder)
+    data = _load_constant(builder, block, offset, item.as_pointer())
+    populate_array(array, data=data, shape=shape, strides=strides, itemsize=strides[-1], meminfo=None)
+    return array._getvalue()
+
+
+@imputils.lower_setattr_generic(ObjectType)
+def _set(context: Any, builder: Any, signature: Any, args: Any, name: str) -> None:
+    (owner, given), (block, value) = signature.args, args
+    kind, field = owner.fields[name], f"{owner.cls.__name__}.{name}"
+    if isinstance(kind, types.Array):
+        # `self.x += y` has already changed the array in place, and assigns it back to itself.
+        current = context.make_array(kind)(context, builder, _get(context, builder, owner, block, name))
+        assigned = context.make_array(given)(context, builder, value)
+        with cgutils.if_unlikely(builder, builder.icmp_unsigned("!=", current.data, assigned.data)):
+            message = f"compiled code cannot replace the array {field}: write self.{name}[:] = ... instead"
+            context.call_conv.return_user_exc(builder, TypeError, (message,))
+        return
+    if isinstance(kind, ObjectType):
+        raise errors.TypingError(f"compiled code cannot replace the part {field}")
+    if isinstance(given, types.Float) and not isinstance(kind, types.Float):
+        raise errors.TypingError(f"{field} began as a whole number and is given a float: start it as 0.0")
+    slot = _slot(builder, block, owner.offsets[name], context.get_data_type(kind))
+    context.pack_value(builder, kind, context.cast(builder, value, given, kind), slot)
+
+
+@intrinsic
+def pointer_to(typing_context: Any, address: Any) -> Any:
+    """The memory at an integer address, for `numba.carray`."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.inttoptr(args[0], cgutils.voidptr_t)
+
+    return types.voidptr(types.int64), generate

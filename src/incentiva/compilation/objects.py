@@ -1,0 +1,166 @@
+"""`Compiled`: ordinary classes whose methods run as machine code."""
+
+import functools
+import inspect
+import struct
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any
+
+import numba
+import numpy as np
+from numba.core import types
+
+from incentiva.compilation.cache import is_builtin
+from incentiva.compilation.kernels import dispatcher
+from incentiva.compilation.layout import object_type
+from incentiva.errors import IncentivaError
+
+_FORMATS = {types.boolean: "?", types.int64: "q", types.float64: "d"}
+
+
+class _Freezing(type):
+    def __call__(cls, *args: Any, **kwargs: Any) -> Any:
+        instance = super().__call__(*args, **kwargs)
+        instance._freeze()
+        return instance
+
+
+class Compiled(metaclass=_Freezing):
+    """Base class whose subclasses' methods are compiled by Numba.
+
+    `__init__` and properties stay ordinary Python. The attributes that `__init__` leaves must be
+    numbers, NumPy arrays or other `Compiled` objects, and they keep their types from then on.
+
+    A built-in object may also hold a user's plain Python object. Its own methods then run as Python,
+    from the same source, while its other parts stay compiled.
+    """
+
+    __slots__ = ("__dict__", "_address", "_block", "_numba_type_")
+    _address: int
+    _block: np.ndarray
+    _numba_type_: Any
+
+    def __new__(cls, *args: Any, **kwargs: Any) -> Any:
+        instance = super().__new__(cls)
+        object.__setattr__(instance, "_address", 0)
+        return instance
+
+    def __init_subclass__(cls) -> None:
+        for name, member in list(vars(cls).items()):
+            if inspect.isfunction(member) and not name.startswith("__"):
+                setattr(cls, name, _method(member))
+
+    def __index__(self) -> int:
+        return self._address
+
+    def __getstate__(self) -> dict[str, Any]:
+        names = self._numba_type_.fields if self._address else vars(self)
+        return {name: getattr(self, name) for name in names}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._freeze()
+
+    def _freeze(self) -> None:
+        """Move the fields into one block of memory, which Python and compiled code then share."""
+        values = vars(self)
+        fields = tuple((name, _type_of(value)) for name, value in values.items())
+        for name, kind in fields:
+            if kind is None and is_builtin(type(self)):
+                return
+            if kind is None:
+                raise IncentivaError(
+                    f"{type(self).__name__}.{name} is a {type(values[name]).__name__}: a Compiled class "
+                    "holds only numbers, C-contiguous NumPy arrays of numbers, and other Compiled objects"
+                )
+        layout = object_type(type(self), fields)
+        block = np.zeros(layout.words + 1, np.int64)
+        object.__setattr__(self, "_numba_type_", layout)
+        object.__setattr__(self, "_block", block)
+        object.__setattr__(self, "_address", address_of(block))
+        for name, kind in fields:
+            self._store(name, kind, values[name])
+
+    def _store(self, name: str, kind: Any, value: Any) -> None:
+        offset = 8 * self._numba_type_.offsets[name]
+        if kind in _FORMATS:
+            struct.pack_into(_FORMATS[kind], self._block.data, offset, value)
+            vars(self).pop(name, None)
+            return
+        words = (value._address,) if isinstance(value, Compiled) else (address_of(value), *value.shape)
+        struct.pack_into(f"{len(words)}q", self._block.data, offset, *words)
+        vars(self)[name] = value
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any:
+            if not self._address or name not in self._numba_type_.fields:
+                raise AttributeError(f"{type(self).__name__} has no attribute {name!r}")
+            layout = self._numba_type_
+            return struct.unpack_from(_FORMATS[layout.fields[name]], self._block, 8 * layout.offsets[name])[0]
+
+        def __setattr__(self, name: str, value: Any) -> None:
+            if not self._address:
+                self.__dict__[name] = value
+                return
+            kind, given = self._numba_type_.fields.get(name), _type_of(value)
+            if kind is None or (given != kind and (kind, given) != (types.float64, types.int64)):
+                raise IncentivaError(
+                    f"{type(self).__name__}.{name} must be set in __init__, and keep the type it had there"
+                )
+            self._store(name, kind, value)
+
+
+def address_of(array: np.ndarray) -> int:
+    return array.ctypes.data
+
+
+@functools.cache
+def _array_type(dtype: np.dtype, ndim: int) -> Any:
+    return types.Array(numba.from_dtype(dtype), ndim, "C")
+
+
+def _type_of(value: Any) -> Any:
+    if isinstance(value, np.ndarray):
+        usable = value.flags.c_contiguous and value.ndim and value.dtype.kind in "biuf"
+        return _array_type(value.dtype, value.ndim) if usable else None
+    if isinstance(value, Compiled):
+        return value._numba_type_ if value._address else None
+    if isinstance(value, bool | np.bool_):
+        return types.boolean
+    if isinstance(value, int | np.integer):
+        return types.int64
+    return types.float64 if isinstance(value, float | np.floating) else None
+
+
+def _method(function: Callable[..., Any]) -> Callable[..., Any]:
+    compiled = dispatcher(function)
+
+    @functools.wraps(function)
+    def call(self: Compiled, *args: Any, **kwargs: Any) -> Any:
+        return (compiled if self._address else function)(self, *args, **kwargs)
+
+    call.compiled = compiled  # type: ignore[attr-defined]
+    return call
+
+
+def is_compiled(thing: Any) -> bool:
+    """Whether `thing`, with all its parts, runs as machine code."""
+    return isinstance(thing, Compiled) and bool(thing._address)
+
+
+def parts_of(thing: Any) -> Iterator[Compiled]:
+    """`thing` and every `Compiled` object that it holds, at any depth."""
+    if isinstance(thing, Compiled):
+        yield thing
+        for value in vars(thing).values():
+            yield from parts_of(value)
+
+
+def entry_point(method: Any, *examples: Any) -> Callable[..., Any]:
+    """A bound method without dispatch. It must be called with the very types of `examples`."""
+    owner = method.__self__
+    if not is_compiled(owner):
+        return method
+    signature = (owner._numba_type_, *map(numba.typeof, examples))
+    return functools.partial(method.compiled.compile(signature), owner._address)

@@ -1,0 +1,68 @@
+"""What a bandit, a policy and an agent are.
+
+Users write the small contracts (`Bandit`, `OwnPrincipal`, `OwnAgent`). The simulator speaks the sparse
+ones (`Policy`, `Bid`), in which a round with a thousand arms need not touch a thousand numbers.
+"""
+
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]
+
+SEVERAL = -1
+
+
+class Bid(NamedTuple):
+    """An offer inside the core: `amount` on `option`, and nothing on the others.
+
+    Where `option` is `SEVERAL`, the amounts are in the `payments` array that travels with the bid.
+    `searching` says that the offer was made to learn about the agent.
+    """
+
+    option: int
+    amount: float
+    searching: bool
+
+
+class Policy(Protocol):
+    """A principal's algorithm. `menu` has a row of features for each option; fixed arms have no columns.
+
+    `learn` is handed back all that `propose` saw and wrote, so bids may be settled in any order.
+    """
+
+    contradictions: int
+
+    def propose(self, menu: Floats, payments: Floats) -> Bid: ...
+
+    def learn(self, menu: Floats, payments: Floats, bid: Bid, choice: int, reward: float) -> None: ...
+
+
+class Bandit(Protocol):
+    """A learner of fixed arms. It is fed rewards net of each arm's price, unless it has `set_price`."""
+
+    def select(self) -> int: ...
+
+    def update(self, arm: int, reward: float) -> None: ...
+
+
+class PricedBandit(Bandit, Protocol):
+    """A bandit that is fed raw rewards, and subtracts the prices itself when it selects."""
+
+    def set_price(self, arm: int, price: float) -> None: ...
+
+
+class OwnPrincipal(Protocol):
+    """`offer` returns a payment for each option, or an object that has them as `payments`."""
+
+    def offer(self, *actions: Floats) -> Any: ...
+
+    def observe(self, offer: Any, choice: int, reward: float) -> None: ...
+
+
+class OwnAgent(Protocol):
+    """Chooses an option, given what each is truly worth to him this round and the payment on each."""
+
+    def choose(self, values: Floats, payments: Floats) -> int: ...

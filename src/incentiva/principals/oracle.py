@@ -1,0 +1,78 @@
+"""The oracle: a bandit that is told the agent's prices. It is the only principal that sees them."""
+
+from typing import Any
+
+import numpy as np
+
+from incentiva.bandits import priced_bandit
+from incentiva.compilation import Compiled, inline, kernel, rarely_runs
+from incentiva.contracts import Bid, Floats, PricedBandit
+from incentiva.parts import Spec
+from incentiva.preferences import Preferences
+from incentiva.principals.base import ArmPrincipal
+from incentiva.streams import checked_seed
+from incentiva.validation import floats, number, whole
+
+
+@kernel
+@inline
+def winning_payment(preferences: Preferences, option: int) -> float:
+    """An option's price, plus the few rounding errors that it takes to win under any tie rule."""
+    rounding = 1e-15 * (abs(preferences.top) + abs(preferences.values[option])) + 1e-300
+    return preferences.price(option) + rounding
+
+
+class OraclePolicy(Compiled):
+    def __init__(self, preferences: Preferences, bandit: PricedBandit) -> None:
+        self.preferences = preferences
+        self.bandit = bandit
+        self.priced_version = -1
+        self.contradictions = 0
+
+    @inline
+    def propose(self, menu: Floats, payments: Floats) -> Bid:
+        if self.priced_version != self.preferences.version:
+            self._read_prices(menu)
+        arm = self.bandit.select()
+        return Bid(arm, winning_payment(self.preferences, arm), False)
+
+    @inline
+    def learn(self, menu: Floats, payments: Floats, bid: Bid, choice: int, reward: float) -> None:
+        self.bandit.update(choice, reward)
+
+    def _read_prices(self, menu: Floats) -> None:
+        rarely_runs()
+        self.preferences.meet(menu)
+        for arm in range(len(menu)):
+            self.bandit.set_price(arm, self.preferences.price(arm))
+        self.priced_version = self.preferences.version
+
+
+def known_preferences(agent_rewards: Any) -> Preferences:
+    """A scenario shares the agent's own `Preferences`, so that the oracle follows him when they change."""
+    if isinstance(agent_rewards, Preferences):
+        return agent_rewards
+    weights = floats("agent_rewards", agent_rewards)
+    return Preferences(weights, len(weights))
+
+
+class Oracle(ArmPrincipal):
+    """Pays each arm's exact price, and learns only her own rewards. Other arguments are as for `IPA`.
+
+    Args:
+        agent_rewards: What each arm is worth to the agent, s.
+    """
+
+    def __init__(
+        self,
+        agent_rewards: Any,
+        horizon: int,
+        *,
+        bandit: Spec = "ucb",
+        noise: float = 1.0,
+        seed: int | None = None,
+    ) -> None:
+        preferences, horizon = known_preferences(agent_rewards), whole("horizon", horizon)
+        arms = len(preferences.weights)
+        learner = priced_bandit(bandit, arms, horizon, number("noise", noise, low=0), checked_seed(seed))
+        super().__init__(OraclePolicy(preferences, learner), horizon, arms, np.inf)

@@ -1,0 +1,1 @@
+"""The game loop, regret, and the paper's bounds."""

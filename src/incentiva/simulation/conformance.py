@@ -1,0 +1,97 @@
+"""Checks that a researcher can run on her own bandit, principal or agent.
+
+Each takes what `bandit=`, a scenario's `type` or `agent=` would take. It returns the names of the checks
+that passed, or raises `ConformanceError` with the first that did not.
+"""
+
+import contextlib
+import pickle
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import cloudpickle
+import numpy as np
+
+from incentiva.errors import ConformanceError
+from incentiva.parts import Spec
+from incentiva.principals import IPA
+from incentiva.simulation.game import Game
+from incentiva.simulation.seating import build_principal
+from incentiva.simulation.single import Run, simulate
+
+_HORIZON = 2_000
+
+
+def _arm_game(arms: int, **settings: Any) -> Game:
+    """Bounded rewards, and a best arm that is neither first, nor free, nor the best before payment."""
+    agent_rewards = np.array([0.9, 0.0, 0.8, 0.5])[:arms]
+    principal_rewards = np.array([0.1, 1.0, 0.9, 0.1])[:arms]
+    return Game(agent_rewards, principal_rewards, rewards="bernoulli", **settings)
+
+
+class _Checklist:
+    def __init__(self) -> None:
+        self.passed: list[str] = []
+
+    @contextlib.contextmanager
+    def check(self, name: str) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            raise ConformanceError(f"failed: {name}. {type(error).__name__}: {error}") from error
+        self.passed.append(name)
+
+
+def _require(holds: Any, otherwise: str) -> None:
+    if not holds:
+        raise AssertionError(otherwise)
+
+
+def _require_same(first: Run, second: Run, otherwise: str) -> None:
+    assert first.trace is not None and second.trace is not None
+    same_offers = np.array_equal(first.trace.payments, second.trace.payments)
+    _require(same_offers and np.array_equal(first.trace.choice, second.trace.choice), otherwise)
+
+
+def _check(make_game: Callable[[int], Game], principal: Spec, *, learns: bool) -> list[str]:
+    def start(options: int = 4) -> tuple[Any, Game]:
+        game = make_game(options)
+        return build_principal(principal, game, game.set_up(1, _HORIZON), _HORIZON, 1), game
+
+    def play(player: Any, game: Game, rounds: int = _HORIZON) -> Run:
+        return simulate(player, game, rounds=rounds, seed=1, trace=True)
+
+    checklist = _Checklist()
+    with checklist.check("plays a whole game with valid answers"):
+        run = play(*start())
+    with checklist.check("plays with a single option"):
+        play(*start(options=1))
+    with checklist.check("repeats itself under the same seed"):
+        _require_same(run, play(*start()), "two runs differ: draw only from the `rng` or `seed` argument")
+    with checklist.check("carries on identically after pickling"):
+        player, game = start()
+        play(player, game, _HORIZON // 2)
+        twin = pickle.loads(cloudpickle.dumps(player))
+        rest = [play(each, game, _HORIZON // 2) for each in (player, twin)]
+        _require_same(*rest, "the copy differs: keep all state in the object's attributes")  # type: ignore
+    if learns:
+        with checklist.check("learns an easy game"):
+            assert run.trace is not None
+            late = (run.action_regret - run.trace.action_regret[_HORIZON // 2]) / (_HORIZON // 2)
+            _require(late < 0.25, f"its choices still lose {late:.2f} a round in the second half")
+    return checklist.passed
+
+
+def check_bandit(bandit: Spec) -> list[str]:
+    """Check a bandit inside IPA."""
+    return _check(_arm_game, {"type": IPA, "bandit": bandit}, learns=True)
+
+
+def check_principal(principal: Spec, *, learns: bool = True) -> list[str]:
+    """Check a principal. Pass `learns=False` for a baseline that is not meant to find the best option."""
+    return _check(_arm_game, principal, learns=learns)
+
+
+def check_agent(agent: Spec) -> list[str]:
+    """Check an agent against IPA."""
+    return _check(lambda arms: _arm_game(arms, agent=agent), IPA, learns=False)

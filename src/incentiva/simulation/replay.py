@@ -1,0 +1,54 @@
+"""Many runs from one arena, without returning to Python between them."""
+
+import numba
+import numpy as np
+
+from incentiva.compilation import Compiled, is_compiled, parts_of, without_gil
+from incentiva.compilation.layout import pointer_to
+from incentiva.compilation.objects import address_of
+from incentiva.contracts import Floats, Ints
+from incentiva.simulation.arena import Arena
+from incentiva.streams import STATE_WORDS, Stream, seed_state
+
+
+def can_replay(arena: Arena) -> bool:
+    """Whether an arena with new seeds is the same as a new arena.
+
+    That holds when all its code is the package's, and nothing was drawn while it was built.
+    """
+    return (
+        is_compiled(arena)
+        and not arena._numba_type_.has_own_code
+        and all(part.is_fresh for part in parts_of(arena) if isinstance(part, Stream))
+    )
+
+
+class Replay(Compiled):
+    """Rewinds an arena's memory and seeds its streams again. Building one takes longer than a short run."""
+
+    def __init__(self, arena: Arena) -> None:
+        self.arena = arena
+        parts = {id(part): part for part in parts_of(arena)}.values()
+        arrays = [part._block for part in parts]
+        arrays += [value for part in parts for value in vars(part).values() if isinstance(value, np.ndarray)]
+        arrays = [array for array in arrays if array.flags.writeable and array.size]
+        self.addresses = np.array([address_of(array) for array in arrays])
+        self.ends = np.cumsum([array.nbytes for array in arrays])
+        self.saved = np.concatenate([array.ravel().view(np.uint8) for array in arrays])
+        self.streams = np.array([address_of(part.state) for part in parts if isinstance(part, Stream)])
+
+    @without_gil
+    def play_runs(self, seeds: Ints, checkpoints: Ints, totals: Floats) -> None:
+        for run in range(len(seeds)):
+            self._rewind(seeds[run])
+            self.arena.play_through(checkpoints, totals[run])
+
+    def _rewind(self, seed: int) -> None:
+        start = 0
+        for address, end in zip(self.addresses, self.ends):
+            memory, saved = numba.carray(pointer_to(address), end - start, np.uint8), self.saved[start:end]
+            for byte in range(len(saved)):
+                memory[byte] = saved[byte]
+            start = end
+        for address in self.streams:
+            seed_state(numba.carray(pointer_to(address), STATE_WORDS, np.uint64), seed)

@@ -1,0 +1,83 @@
+"""How the principal's rewards scatter around their means.
+
+The built-in kinds draw the same numbers whatever is chosen, so all principals in a run meet the same luck.
+"""
+
+import inspect
+import math
+from typing import Any
+
+import numpy as np
+
+from incentiva.compilation import Compiled, inline, is_builtin
+from incentiva.errors import IncentivaError
+from incentiva.parts import Registry, Spec, build_seeded, parameters, require_methods
+from incentiva.streams import Lane, Stream, child_seed
+from incentiva.validation import MAX_MAGNITUDE, number
+
+
+class Gaussian(Compiled):
+    def __init__(self, rng: Stream, noise: float = 1.0) -> None:
+        self.rng = rng
+        self.noise = number("noise", noise, low=0)
+
+    @inline
+    def draw(self, option: int, mean: float) -> float:
+        return mean + self.noise * self.rng.standard_normal()
+
+
+class Bernoulli(Compiled):
+    def __init__(self, rng: Stream) -> None:
+        self.rng = rng
+
+    @inline
+    def draw(self, option: int, mean: float) -> float:
+        if not 0 <= mean <= 1:
+            raise IncentivaError("Bernoulli rewards need every option's mean to lie in [0, 1]")
+        return 1.0 if self.rng.random() < mean else 0.0
+
+
+class StudentT(Compiled):
+    """Heavy tails, with standard deviation `noise`."""
+
+    def __init__(self, rng: Stream, noise: float = 1.0, degrees: float = 3.0) -> None:
+        self.rng = rng
+        self.degrees = number("degrees", degrees, low=2.01)
+        self.scale = number("noise", noise, low=0) * math.sqrt(self.degrees / 2 - 1)
+
+    def draw(self, option: int, mean: float) -> float:
+        return mean + self.scale * self.rng.standard_normal() / math.sqrt(self.rng.gamma(self.degrees / 2))
+
+
+class OwnRewards(Compiled):
+    def __init__(self, inner: Any) -> None:
+        self.inner = inner
+
+    def draw(self, option: int, mean: float) -> float:
+        reward = self.inner.draw(option, mean)
+        if reward is None or not abs(reward) <= MAX_MAGNITUDE:
+            raise IncentivaError("a user-supplied reward is not a finite number")
+        return float(reward)
+
+
+class _FromFunction:
+    def __init__(self, function: Any, seed: int) -> None:
+        self.function = function
+        self.rng = np.random.default_rng(seed)
+
+    def draw(self, option: int, mean: float) -> float:
+        return self.function(option, mean, self.rng)
+
+
+REWARDS: Registry = {"gaussian": Gaussian, "bernoulli": Bernoulli, "student-t": StudentT}
+
+
+def reward_source(spec: Spec, noise: float, seed: int) -> Any:
+    """The rewards that `spec` names. A plain function is called as `function(option, mean, rng)`."""
+    if inspect.isfunction(spec):
+        if len(parameters(spec)) < 3:
+            raise IncentivaError("a function for rewards must take (option, mean, rng)")
+        return OwnRewards(_FromFunction(spec, child_seed(seed, Lane.REWARDS)))
+    source = build_seeded("kind of rewards", spec, REWARDS, seed, Lane.REWARDS, noise=noise)
+    require_methods("source of rewards", source, "draw")
+    return source if is_builtin(type(source)) else OwnRewards(source)

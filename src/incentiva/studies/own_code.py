@@ -1,0 +1,59 @@
+"""Load the classes that a scenario file names as "file.py:Name" or "package.module:Name"."""
+
+import hashlib
+import importlib
+import re
+import sys
+import types
+from pathlib import Path
+from typing import Any
+
+from incentiva.errors import IncentivaError, describe_failure
+from incentiva.names import suggestion
+
+_REFERENCE = re.compile(r"(?P<place>.+\.py|[\w.]+):(?P<name>[A-Za-z_]\w*)")
+_KEYS_THAT_NAME_PARTS = {"type", "bandit", "agent", "rewards", "menus"}
+
+
+def with_own_code(table: dict[str, Any], folder: Path) -> dict[str, Any]:
+    """A copy of a scenario's table, with what each reference names in its place."""
+    loaded = {}
+    for key, value in table.items():
+        if isinstance(value, dict):
+            value = with_own_code(value, folder)
+        elif (
+            key in _KEYS_THAT_NAME_PARTS and isinstance(value, str) and (found := _REFERENCE.fullmatch(value))
+        ):
+            value = _load(found["place"], found["name"], folder)
+        loaded[key] = value
+    return loaded
+
+
+def _load(place: str, name: str, folder: Path) -> Any:
+    # As for a script, the scenario's folder is where its imports are looked for.
+    sys.path.insert(0, str(folder))
+    try:
+        module = _run_file(folder / place) if place.endswith(".py") else importlib.import_module(place)
+    except Exception as error:
+        raise IncentivaError(f"cannot load {place}: {describe_failure(error)}") from error
+    finally:
+        sys.path.remove(str(folder))
+    if not hasattr(module, name):
+        public = [known for known in vars(module) if not known.startswith("_")]
+        raise IncentivaError(f"{place} defines no {name!r}{suggestion(name, public)}")
+    return getattr(module, name)
+
+
+def _run_file(path: Path) -> types.ModuleType:
+    source = path.read_bytes()
+    # Named after its content, so that an edited file is never mistaken for the one loaded before.
+    name = f"own_{path.stem}_{hashlib.sha256(source).hexdigest()[:12]}"
+    if name not in sys.modules:
+        module = sys.modules[name] = types.ModuleType(name)
+        module.__file__ = str(path)
+        try:
+            exec(compile(source, path, "exec"), vars(module))
+        except BaseException:
+            del sys.modules[name]
+            raise
+    return sys.modules[name]

@@ -1,0 +1,64 @@
+"""Checks made at the edge, because compiled code checks nothing."""
+
+import math
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from incentiva.contracts import Floats
+from incentiva.errors import IncentivaError
+
+MAX_ARMS = 1_000_000
+MAX_HORIZON = 10**12
+# Squares and long sums of such numbers stay finite.
+MAX_MAGNITUDE = 1e100
+
+
+def whole(name: str, value: Any, low: int = 1, high: int = MAX_HORIZON) -> int:
+    """A whole number in [low, high]. A float such as 1e6 counts."""
+    integral = isinstance(value, Integral) or (isinstance(value, float) and value.is_integer())
+    if isinstance(value, bool) or not integral or not low <= value <= high:
+        raise IncentivaError(f"{name} must be a whole number from {low:,} to {high:,}, not {value!r}")
+    return int(value)
+
+
+def number(name: str, value: Any, low: float = -MAX_MAGNITUDE, high: float = MAX_MAGNITUDE) -> float:
+    if isinstance(value, bool) or not isinstance(value, Real) or not math.isfinite(value):
+        raise IncentivaError(f"{name} must be a finite number, not {value!r}")
+    if not low <= float(value) <= high:
+        limit = f"at least {low:g}" if float(value) < low else f"at most {high:g}"
+        raise IncentivaError(f"{name} must be {limit}, not {value!r}")
+    return float(value)
+
+
+def positive(name: str, value: Any) -> float:
+    if number(name, value) <= 0:
+        raise IncentivaError(f"{name} must be above 0, not {value!r}")
+    return number(name, value, low=1 / MAX_MAGNITUDE)
+
+
+def floats(name: str, value: Any, ndim: int = 1) -> Floats:
+    """A private, non-empty, finite copy of `value`."""
+    kind = "a list of numbers" if ndim == 1 else f"a {ndim}-dimensional array of numbers"
+    try:
+        array = np.array(value, dtype=np.float64, order="C")
+    except (TypeError, ValueError):
+        raise IncentivaError(f"{name} must be {kind}, not {_shortened(value)}") from None
+    if array.size == 0:
+        raise IncentivaError(f"{name} is empty")
+    if array.ndim != ndim:
+        raise IncentivaError(f"{name} must be {kind}, not {_shortened(value)}")
+    bad = np.argwhere(~(np.abs(array) <= MAX_MAGNITUDE))
+    if len(bad):
+        raise IncentivaError(
+            f"{name}{bad[0].tolist()} is {array[tuple(bad[0])]}: it must be finite and below {MAX_MAGNITUDE:g}"
+        )
+    return array
+
+
+def _shortened(value: Any) -> str:
+    if isinstance(value, np.ndarray):
+        return f"an array of shape {value.shape}"
+    text = repr(value)
+    return text if len(text) <= 60 else text[:57] + "..."
