@@ -64,7 +64,7 @@ def child_seeds(seed: int, first: int, count: int) -> np.ndarray:
 @kernel
 def seed_state(state: np.ndarray, seed: int) -> None:
     """Start a stream's state afresh. Its last word is the lane, which stays."""
-    word = np.uint64(child_seed(seed, np.int64(state[4])))
+    word = np.uint64(child_seed(seed, int(state[4])))
     for index in range(3):
         word = _scramble(word)
         state[index] = word

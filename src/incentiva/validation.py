@@ -52,7 +52,7 @@ def floats(name: str, value: Any, ndim: int = 1) -> Floats:
     bad = np.argwhere(~(np.abs(array) <= MAX_MAGNITUDE))
     if len(bad):
         raise IncentivaError(
-            f"{name}{bad[0].tolist()} is {array[tuple(bad[0])]}: it must be finite and below {MAX_MAGNITUDE:g}"
+            f"{name}{bad[0].tolist()} is {array[tuple(bad[0])]}: it must be finite and below 1e100"
         )
     return array
 

@@ -22,6 +22,7 @@ import platformdirs
 from numba.core import event, serialize
 from numba.core.caching import NullCache
 from numba.core.compiler import CompileResult
+from numba.core.runtime import rtsys
 
 _PACKAGE = Path(__file__).parent.parent
 # These folders sit above the compiled core: nothing in them is compiled, or imported by what is.
@@ -70,7 +71,8 @@ class DiskCache(NullCache):
             stored = pickle.loads(path.read_bytes())
         except (OSError, EOFError, pickle.UnpicklingError):
             return None
-        target_context.refresh()
+        # Loading needs only the runtime. Numba's tables of all it can compile take half a second more.
+        rtsys.initialize(target_context)
         return CompileResult._rebuild(target_context, *stored)
 
     def save_overload(self, sig: Any, cres: Any) -> None:

@@ -139,10 +139,11 @@ def _set(context: Any, builder: Any, signature: Any, args: Any, name: str) -> No
         return
     if isinstance(kind, ObjectType):
         raise errors.TypingError(f"compiled code cannot replace the part {field}")
-    if isinstance(given, types.Float) and not isinstance(kind, types.Float):
+    # Numba has already cast the value to the field's type, and would drop a fraction without a word.
+    if getattr(value, "opname", None) == "fptosi":
         raise errors.TypingError(f"{field} began as a whole number and is given a float: start it as 0.0")
     slot = _slot(builder, block, owner.offsets[name], context.get_data_type(kind))
-    context.pack_value(builder, kind, context.cast(builder, value, given, kind), slot)
+    context.pack_value(builder, kind, value, slot)
 
 
 @intrinsic

@@ -125,6 +125,10 @@ class Principal:
         """Put a contextual offer's menu back on the desk."""
         raise NotImplementedError
 
+    def check_shape(self, options: int, dim: int) -> None:
+        """Raise if a game's menus are not of the kind that this principal was built for."""
+        raise NotImplementedError
+
     def check_agent(self, agent_rewards: Floats) -> None:
         """Raise if the settings do not cover an agent. The simulator asks; the policy is not told."""
 
@@ -178,6 +182,12 @@ class ArmPrincipal(Principal):
         self._open[number] = offer
         self.rounds = number + 1
         return offer
+
+    def check_shape(self, options: int, dim: int) -> None:
+        if dim:
+            raise IncentivaError(f"{type(self).__name__} plays fixed arms, but this game is contextual")
+        if options != self.arms:
+            raise IncentivaError(f"the principal has {self.arms} arms, but the game has {options}")
 
     def check_agent(self, agent_rewards: Floats) -> None:
         price = np.ptp(agent_rewards)

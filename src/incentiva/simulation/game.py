@@ -63,7 +63,8 @@ class Game:
         self.arms = whole("the number of arms", len(self.agent_rewards), 1, MAX_ARMS)
         if len(self.principal_rewards) != self.arms:
             raise IncentivaError(
-                f"agent_rewards has {self.arms} numbers, but principal_rewards has {len(self.principal_rewards)}"
+                f"agent_rewards has {self.arms} numbers, "
+                f"but principal_rewards has {len(self.principal_rewards)}"
             )
         self.rewards, self.agent, self.ties = rewards, agent, ties
         self.noise = number("noise", noise, low=0)

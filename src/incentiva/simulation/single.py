@@ -58,8 +58,7 @@ def enter(principal: Any, world: World, rounds: int, traced: bool = False) -> Ar
     """Seat a principal in a world, once it is known that they fit."""
     capacity = world.menus.capacity
     if isinstance(principal, Principal):
-        if principal.arms != capacity:
-            raise IncentivaError(f"the principal has {principal.arms} arms, but the game has {capacity}")
+        principal.check_shape(*world.menus.menu.shape)
         principal.check_rounds(rounds)
         for agent_rewards in world.agent.acted_on:
             principal.check_agent(agent_rewards)
