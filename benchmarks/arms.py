@@ -14,6 +14,26 @@ TABLE_3 = inc.load_scenario("paper").game
 
 @numba.njit
 def plain_ucb(means: np.ndarray, runs: int, rng: np.random.Generator) -> float:
+    """Algorithm 4 as printed: every index is computed in every round."""
+    earned, log_horizon = 0.0, np.log(HORIZON)
+    for _ in range(runs):
+        counts, averages = np.zeros(len(means)), np.zeros(len(means))
+        for now in range(HORIZON):
+            arm, best = now, -np.inf
+            if now >= len(means):
+                for other in range(len(means)):
+                    index = averages[other] + 2 * np.sqrt(log_horizon / counts[other])
+                    if index > best:
+                        arm, best = other, index
+            counts[arm] += 1
+            averages[arm] += (means[arm] + rng.standard_normal() - averages[arm]) / counts[arm]
+            earned += means[arm]
+    return earned
+
+
+@numba.njit
+def tuned_ucb(means: np.ndarray, runs: int, rng: np.random.Generator) -> float:
+    """Only the pulled arm's index is computed again."""
     earned, radius = 0.0, 2 * np.sqrt(np.log(HORIZON))
     for _ in range(runs):
         counts, totals, indices = np.zeros(len(means)), np.zeros(len(means)), np.full(len(means), np.inf)
@@ -86,11 +106,13 @@ def main() -> None:
     heading("Fixed arms: IPA with UCB on Table 3, one core")
     rng = np.random.default_rng(0)
     plain = 2000 * HORIZON / best_time(lambda: plain_ucb(-TABLE_3.gaps, 2000, rng))
+    tuned = 2000 * HORIZON / best_time(lambda: tuned_ucb(-TABLE_3.gaps, 2000, rng))
     jax, ours = jax_rate(-TABLE_3.gaps), simulator_rate(TABLE_3, HORIZON, 10_000)
     report("Plain Numba loop", plain / 1e6, "M/s")
     report("JAX loop, 100 runs at once", jax / 1e6, "M/s")
     report("inc.run", ours / 1e6, "M/s")
     report("  against the plain loop", ours / plain, "x", at_least=1.5)
+    report("  against a Numba loop that keeps its indices", ours / tuned, "x")
     report("  against the JAX loop", ours / jax, "x", at_least=2)
     ipa = ("run", "paper", "--principal", "ipa", "--jobs", 1)
     command("run", "paper")

@@ -83,3 +83,12 @@ def test_proposition_1_for_bernoulli_rewards():
     game = inc.Game([1, 0.9, 0], [0.5, 0.2, 0.5], rewards="bernoulli")
     divergence = 0.2 * math.log(0.2 / 0.6) + 0.8 * math.log(0.8 / 0.4)
     assert inc.bounds.proposition_1(game) == pytest.approx(0.4 / divergence)
+
+
+@pytest.mark.parametrize("bandit", ["ucb", "kl-ucb"])
+def test_playing_streaks_at_once_changes_nothing(table_3, bandit):
+    game = inc.Game(table_3.agent_rewards, table_3.principal_rewards, rewards="bernoulli")
+    fast, stepwise = (inc.IPA(5, 20_000, bandit=bandit) for _ in range(2))
+    regret = inc.simulate(stepwise, game, seed=1, trace=True).curves["regret"]
+    assert np.array_equal(inc.simulate(fast, game, seed=1).curves["regret"], regret)
+    assert np.array_equal(fast.policy.bandit.totals, stepwise.policy.bandit.totals)

@@ -27,6 +27,12 @@ class Bid(NamedTuple):
     searching: bool
 
 
+class Lever(Protocol):
+    """The rewards of the option that the agent keeps choosing, one round at a time."""
+
+    def pull(self) -> float: ...
+
+
 class Policy(Protocol):
     """A principal's algorithm. `menu` has a row of features for each option; fixed arms have no columns.
 
@@ -38,6 +44,12 @@ class Policy(Protocol):
     def propose(self, menu: Floats, payments: Floats) -> Bid: ...
 
     def learn(self, menu: Floats, payments: Floats, bid: Bid, choice: int, reward: float) -> None: ...
+
+    def repeat(self, bid: Bid, lever: Lever, limit: int) -> int:
+        """Play up to `limit` more rounds at once, for as long as `propose` would repeat the accepted `bid`.
+
+        Returns how many. It is a short cut for the simulator: 0 is always a valid answer.
+        """
 
 
 class Bandit(Protocol):
@@ -52,6 +64,9 @@ class PricedBandit(Bandit, Protocol):
     """A bandit that is fed raw rewards, and subtracts the prices itself when it selects."""
 
     def set_price(self, arm: int, price: float) -> None: ...
+
+    def repeat(self, arm: int, lever: Lever, limit: int) -> int:
+        """As `Policy.repeat`: update `arm` for as long as it would be selected."""
 
 
 class OwnPrincipal(Protocol):

@@ -4,6 +4,7 @@ import numpy as np
 
 from incentiva.bandits.ranking import Ranking
 from incentiva.compilation import Compiled, inline, kernel
+from incentiva.contracts import Lever
 from incentiva.errors import IncentivaError
 from incentiva.validation import MAX_ARMS, whole
 
@@ -47,6 +48,21 @@ class IndexBandit(Compiled):
         total, count = self.totals[arm] + reward, self.counts[arm] + 1
         self.totals[arm], self.counts[arm] = total, count
         self.ranking.set_score(arm, self.index(total, count) - self.prices[arm])
+
+    @inline
+    def repeat(self, arm: int, lever: Lever, limit: int) -> int:
+        if arm != self.ranking.leader or limit == 0:
+            return 0
+        total, count, price = self.totals[arm], self.counts[arm], self.prices[arm]
+        rounds, score, rival = 0, np.inf, self.ranking.runner_up_score
+        while rounds == 0 or (rounds < limit and score > rival):
+            reward = lever.pull()
+            self.check_reward(reward)
+            total, count, rounds = total + reward, count + 1, rounds + 1
+            score = self.index(total, count) - price
+        self.totals[arm], self.counts[arm] = total, count
+        self.ranking.set_score(arm, score)
+        return rounds
 
     def set_price(self, arm: int, price: float) -> None:
         check_arm(arm, len(self.counts))

@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from incentiva.compilation import Compiled
 from incentiva.errors import IncentivaError
+from incentiva.stepwise import Stepwise
 
 
-class OwnPricedBandit(Compiled):
+class OwnPricedBandit(Stepwise):
     """Holds a bandit that has `set_price`."""
 
     def __init__(self, inner: Any, arms: int) -> None:

@@ -5,12 +5,13 @@ import math
 import numpy as np
 
 from incentiva.bandits.index import check_arm
-from incentiva.compilation import Compiled, inline
+from incentiva.compilation import inline
+from incentiva.stepwise import Stepwise
 from incentiva.streams import Stream
 from incentiva.validation import MAX_ARMS, number, whole
 
 
-class Thompson(Compiled):
+class Thompson(Stepwise):
     """Tries each arm once, then draws every mean from N(mean, noise² / n) and takes the best net of price."""
 
     def __init__(self, arms: int, noise: float = 1.0, rng: Stream | None = None) -> None:

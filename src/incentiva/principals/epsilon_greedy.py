@@ -4,9 +4,10 @@ import math
 
 import numpy as np
 
-from incentiva.compilation import Compiled, inline
+from incentiva.compilation import inline
 from incentiva.contracts import SEVERAL, Bid, Floats
 from incentiva.principals.base import ArmPrincipal
+from incentiva.stepwise import Stepwise
 from incentiva.streams import Lane, Stream, checked_seed
 from incentiva.validation import positive, whole
 
@@ -14,7 +15,7 @@ from incentiva.validation import positive, whole
 MAX_ARMS = 5_000
 
 
-class EpsilonGreedyPolicy(Compiled):
+class EpsilonGreedyPolicy(Stepwise):
     def __init__(self, arms: int, m: float, alpha: float, max_payment: float, rng: Stream) -> None:
         self.m = m
         self.alpha = alpha

@@ -4,7 +4,7 @@ import numpy as np
 
 from incentiva.bandits import priced_bandit
 from incentiva.compilation import Compiled, inline, rarely_runs
-from incentiva.contracts import Bid, Floats, PricedBandit
+from incentiva.contracts import Bid, Floats, Lever, PricedBandit
 from incentiva.errors import IncentivaError
 from incentiva.parts import Spec
 from incentiva.principals.base import ArmPrincipal
@@ -43,6 +43,10 @@ class IPAPolicy(Compiled):
         self.bandit.update(choice, reward)
         if choice != bid.option:
             self._search_again(bid.option, bid.amount)
+
+    @inline
+    def repeat(self, bid: Bid, lever: Lever, limit: int) -> int:
+        return 0 if self.arms_unpriced or bid.searching else self.bandit.repeat(bid.option, lever, limit)
 
     def _midpoint(self, arm: int) -> float:
         return (self.lower[arm] + self.upper[arm]) / 2

@@ -6,7 +6,7 @@ import numpy as np
 
 from incentiva.bandits import priced_bandit
 from incentiva.compilation import Compiled, inline, kernel, rarely_runs
-from incentiva.contracts import Bid, Floats, PricedBandit
+from incentiva.contracts import Bid, Floats, Lever, PricedBandit
 from incentiva.parts import Spec
 from incentiva.preferences import Preferences
 from incentiva.principals.base import ArmPrincipal
@@ -39,6 +39,10 @@ class OraclePolicy(Compiled):
     @inline
     def learn(self, menu: Floats, payments: Floats, bid: Bid, choice: int, reward: float) -> None:
         self.bandit.update(choice, reward)
+
+    @inline
+    def repeat(self, bid: Bid, lever: Lever, limit: int) -> int:
+        return self.bandit.repeat(bid.option, lever, limit)
 
     def _read_prices(self, menu: Floats) -> None:
         rarely_runs()

@@ -4,10 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from incentiva.compilation import Compiled, is_compiled, kernel
-from incentiva.contracts import SEVERAL, Bid, Floats
+from incentiva.compilation import is_compiled, kernel
+from incentiva.contracts import SEVERAL, Bid, Floats, Lever
 from incentiva.errors import IncentivaError
 from incentiva.parts import require_methods
+from incentiva.stepwise import Stepwise
 
 
 @kernel
@@ -21,7 +22,7 @@ def _as_bid(offered: Floats, options: int, payments: Floats) -> Bid:
     return Bid(SEVERAL, 0.0, False)
 
 
-class OwnArmPolicy(Compiled):
+class OwnArmPolicy(Stepwise):
     """Holds a compiled principal, whose offer is its array of payments."""
 
     def __init__(self, inner: Any) -> None:
@@ -62,6 +63,9 @@ class PlainPolicy:
 
     def learn(self, menu: Floats, payments: Floats, bid: Bid, choice: int, reward: float) -> None:
         self.inner.observe(self.offer, choice, reward)
+
+    def repeat(self, bid: Bid, lever: Lever, limit: int) -> int:
+        return 0
 
 
 def own_policy(principal: Any, contextual: bool) -> Any:

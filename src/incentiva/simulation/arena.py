@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from incentiva.agents.base import payment_on
-from incentiva.compilation import Compiled, inline, rarely_runs, without_gil
+from incentiva.compilation import Compiled, inline, is_compiled, rarely_runs, without_gil
 from incentiva.contracts import SEVERAL, Bid, Floats, Ints
 from incentiva.preferences import worth
 from incentiva.simulation.game import World
@@ -28,13 +28,28 @@ MEASURES = (
 TRACED = ("options", "choice", "reward", "paid", "searching", "regret", "action_regret")
 
 
+class ChosenOption(Compiled):
+    """The option that the agent chose last, as a `Lever`."""
+
+    def __init__(self, rewards: Any) -> None:
+        self.rewards = rewards
+        self.option = 0
+        self.mean = 0.0
+
+    @inline
+    def pull(self) -> float:
+        return self.rewards.draw(self.option, self.mean)
+
+
 class Arena(Compiled):
     """A policy at play in a world. `trace` has a row for each round, or none."""
 
     def __init__(self, world: World, policy: Any, trace: Floats) -> None:
-        self.menus, self.agent, self.rewards, self.principal_rewards = world
+        self.menus, self.agent, self.principal_rewards = world.menus, world.agent, world.principal_rewards
+        self.chosen = ChosenOption(world.rewards)
         self.policy = policy
         self.trace = trace
+        self.all_compiled = all(map(is_compiled, (self.chosen, policy)))
         capacity = world.menus.capacity
         self.payments = np.zeros(capacity)
         self.means = np.zeros(capacity)
@@ -42,9 +57,8 @@ class Arena(Compiled):
         self.best_net = 0.0
         self.scored_version = -1
         self.round = 0
-        # The last reply: the option, its mean, and what one such round adds to each account.
-        self.choice = 0
-        self.mean = self.gap = self.excess = self.payment = self.agent_value = 0.0
+        # What one round like the last adds to each account.
+        self.gap = self.excess = self.payment = self.agent_value = 0.0
         self.searching = False
         self.gaps = self.excesses = self.search_gaps = self.search_excesses = self.search_rounds = 0.0
         self.paid = self.principal_gross = self.agent_gross = 0.0
@@ -57,18 +71,23 @@ class Arena(Compiled):
         menu = self.menus.menu
         # A steady agent answers the same bid in the same way, so a streak is booked once, at its end.
         steady = self.agent.is_steady and menu.shape[1] == 0
+        takes_short_cuts = steady and not tracing and self.all_compiled
         last, streak_began = Bid(SEVERAL, 0.0, False), self.round
-        for now in range(self.round, until):
+        now = self.round
+        while now < until:
             if not steady or now == 0:
                 menu = self.menus.menu[: self._begin_round()]
             bid = policy.propose(menu, payments)
             if bid != last or not steady or bid.option == SEVERAL:
                 self._hear_reply(len(menu), bid, now - streak_began)
                 last, streak_began = bid, now
-            reward = self.rewards.draw(self.choice, self.mean)
+            reward = self.chosen.pull()
             if tracing:
                 self._record(now, len(menu), bid, reward)
-            policy.learn(menu, payments, bid, self.choice, reward)
+            policy.learn(menu, payments, bid, self.chosen.option, reward)
+            now += 1
+            if takes_short_cuts and self.chosen.option == bid.option:
+                now += policy.repeat(bid, self.chosen, until - now)
         self._book(until - streak_began)
         self.round = until
 
@@ -109,9 +128,9 @@ class Arena(Compiled):
         self._book(streak)
         choice = self.agent.choose(self.menus.menu[:options], self.payments, bid)
         price = self.agent.benchmark.price(choice)
-        self.choice, self.mean, self.searching = choice, self.means[choice], bid.searching
+        self.chosen.option, self.chosen.mean, self.searching = choice, self.means[choice], bid.searching
         self.payment = payment_on(choice, bid, self.payments)
-        self.gap = self.best_net - (self.mean - price)
+        self.gap = self.best_net - (self.chosen.mean - price)
         self.excess = self.payment - price
         self.agent_value = self.agent.preferences.values[choice]
 
@@ -120,7 +139,7 @@ class Arena(Compiled):
         self.gaps += rounds * self.gap
         self.excesses += rounds * self.excess
         self.paid += rounds * self.payment
-        self.principal_gross += rounds * self.mean
+        self.principal_gross += rounds * self.chosen.mean
         self.agent_gross += rounds * self.agent_value
         if self.searching:
             self.search_gaps += rounds * self.gap
@@ -130,7 +149,7 @@ class Arena(Compiled):
     def _record(self, now: int, options: int, bid: Bid, reward: float) -> None:
         rarely_runs()
         row = self.trace[now]
-        row[0], row[1], row[2], row[3] = options, self.choice, reward, self.payment
+        row[0], row[1], row[2], row[3] = options, self.chosen.option, reward, self.payment
         row[4], row[5], row[6] = bid.searching, self.gap + self.excess, self.gap
         for option in range(options):
             row[len(TRACED) + option] = payment_on(option, bid, self.payments)
