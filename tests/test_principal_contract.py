@@ -9,7 +9,11 @@ import incentiva as inc
 
 HORIZON = 600
 ARM_GAME = inc.Game([0.64, 0.99, 0.73, 0.61, 0.59], [0.30, 0.24, 0.88, 0.07, 0.65])
+MENUS = np.random.default_rng(0).normal(size=(HORIZON, 5, 3)) / 2
+MENU_GAME = inc.ContextualGame([0.5, -0.6, 0.1], [0.1, 0.7, -0.4], menus=lambda round, rng: MENUS[round])
 PRINCIPALS = {
+    "contextual-ipa": lambda seed: inc.ContextualIPA(3, HORIZON, seed=seed),
+    "contextual-oracle": lambda seed: inc.ContextualOracle(MENU_GAME.agent_rewards, HORIZON, seed=seed),
     "ipa": lambda seed: inc.IPA(5, HORIZON, seed=seed),
     "ipa-thompson": lambda seed: inc.IPA(5, HORIZON, bandit="thompson", seed=seed),
     "oracle": lambda seed: inc.Oracle(ARM_GAME.agent_rewards, HORIZON, seed=seed),
@@ -22,10 +26,11 @@ class Session:
 
     def __init__(self, name):
         self.new = PRINCIPALS[name]
-        self.trace = inc.simulate(self.new(3), ARM_GAME, seed=4, trace=True).trace
+        game = MENU_GAME if "contextual" in name else ARM_GAME
+        self.trace = inc.simulate(self.new(3), game, seed=4, trace=True).trace
 
     def offer(self, principal):
-        return principal.offer()
+        return principal.offer(MENUS[principal.rounds]) if principal.is_contextual else principal.offer()
 
     def settle(self, principal, offer):
         assert np.array_equal(offer.payments, self.trace.payments[offer.round])
@@ -47,6 +52,8 @@ def test_offer_and_observe_repeat_the_simulator_even_when_estimates_are_read(ses
     readings = [name for name in dir(type(principal)) if isinstance(getattr(type(principal), name), property)]
     for _ in range(HORIZON):
         session.play(principal, 1)
+        if hasattr(principal, "width"):
+            principal.width(MENUS[0])
         for name in readings:
             if isinstance(value := getattr(principal, name), np.ndarray):
                 value[...] = 0

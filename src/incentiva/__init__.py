@@ -6,10 +6,13 @@ from typing import Any
 __version__ = "0.1.0"
 
 # Names load on first use, so that `import incentiva` does not wait for NumPy and Numba.
-_MODULES = {"agents": "agents", "bandits": "bandits", "bounds": "simulation.bounds"}
+_MODULES = {"agents": "agents", "bandits": "bandits", "bounds": "simulation.bounds", "geometry": "geometry"}
 _NAMES = {
     "Compiled": "compilation",
     "ConformanceError": "errors",
+    "ContextualGame": "simulation.game",
+    "ContextualIPA": "principals.contextual_ipa",
+    "ContextualOracle": "principals.contextual_oracle",
     "ContradictionWarning": "errors",
     "EpsilonGreedy": "principals.epsilon_greedy",
     "Game": "simulation.game",
@@ -22,6 +25,7 @@ _NAMES = {
     "Stream": "streams",
     "check_agent": "simulation.conformance",
     "check_bandit": "simulation.conformance",
+    "check_linear_bandit": "simulation.conformance",
     "check_principal": "simulation.conformance",
     "load_scenario": "studies.loading",
     "run": "reports.study",

@@ -45,6 +45,9 @@ class Policy(Protocol):
 
     def learn(self, menu: Floats, payments: Floats, bid: Bid, choice: int, reward: float) -> None: ...
 
+    def width(self, menu: Floats) -> float:
+        """How uncertain the least known price on the menu is, or NaN for a policy without such a bound."""
+
     def repeat(self, bid: Bid, lever: Lever, limit: int) -> int:
         """Play up to `limit` more rounds at once, for as long as `propose` would repeat the accepted `bid`.
 
@@ -67,6 +70,15 @@ class PricedBandit(Bandit, Protocol):
 
     def repeat(self, arm: int, lever: Lever, limit: int) -> int:
         """As `Policy.repeat`: update `arm` for as long as it would be selected."""
+
+
+class LinearBandit(Protocol):
+    """A learner of rewards that are linear in an action's features. It is fed raw rewards."""
+
+    def select(self, actions: Floats, prices: Floats) -> int:
+        """The row of `actions` with the best score minus its price."""
+
+    def update(self, action: Floats, reward: float) -> None: ...
 
 
 class OwnPrincipal(Protocol):

@@ -13,6 +13,9 @@ MAX_ARMS = 1_000_000
 MAX_HORIZON = 10**12
 # Squares and long sums of such numbers stay finite.
 MAX_MAGNITUDE = 1e100
+MAX_FEATURE = 1e30
+MAX_OPTIONS = 100_000
+MAX_DIM = 200
 
 
 def whole(name: str, value: Any, low: int = 1, high: int = MAX_HORIZON) -> int:

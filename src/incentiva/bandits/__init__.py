@@ -3,26 +3,46 @@
 from typing import Any
 
 from incentiva.bandits.kl_ucb import KLUCB
+from incentiva.bandits.linear_thompson import LinearThompson
 from incentiva.bandits.moss import MOSS
-from incentiva.bandits.own import BlackBox, OwnPricedBandit
+from incentiva.bandits.oful import CWOFUL, OFUL
+from incentiva.bandits.own import BlackBox, OwnLinearBandit, OwnPricedBandit
 from incentiva.bandits.thompson import Thompson
 from incentiva.bandits.ucb import UCB
 from incentiva.compilation import is_builtin
 from incentiva.errors import IncentivaError
-from incentiva.parts import Registry, Spec, build_seeded, require_methods
+from incentiva.parts import Registry, Spec, build_seeded, parameters, require_methods
 from incentiva.streams import Lane
 
-__all__ = ["KLUCB", "MOSS", "UCB", "Thompson"]
+__all__ = ["CWOFUL", "KLUCB", "MOSS", "OFUL", "UCB", "LinearThompson", "Thompson"]
 
 BANDITS: Registry = {"ucb": UCB, "thompson": Thompson, "kl-ucb": KLUCB, "moss": MOSS}
+LINEAR_BANDITS: Registry = {"cw-oful": CWOFUL, "oful": OFUL, "linear-thompson": LinearThompson}
 
 
 def priced_bandit(spec: Spec, arms: int, horizon: int, noise: float, seed: int) -> Any:
     """The bandit that `spec` names, behind the `PricedBandit` contract."""
     bandit = build_seeded("bandit", spec, BANDITS, seed, Lane.BANDIT, arms=arms, horizon=horizon, noise=noise)
     require_methods("bandit for fixed arms", bandit, "select", "update")
+    if parameters(bandit.select):
+        raise IncentivaError(
+            f"{type(bandit).__name__} is no bandit for fixed arms: its select() takes arguments"
+        )
     if getattr(bandit, "arms", arms) != arms and isinstance(bandit.arms, int):
         raise IncentivaError(f"the bandit has {bandit.arms} arms, but the principal has {arms}")
     if is_builtin(type(bandit)):
         return bandit
     return (OwnPricedBandit if hasattr(bandit, "set_price") else BlackBox)(bandit, arms)
+
+
+def linear_bandit(spec: Spec, dim: int, seed: int, **facts: Any) -> Any:
+    """The bandit that `spec` names, behind the `LinearBandit` contract."""
+    bandit = build_seeded("linear bandit", spec, LINEAR_BANDITS, seed, Lane.BANDIT, dim=dim, **facts)
+    require_methods("linear bandit", bandit, "select", "update")
+    if not parameters(bandit.select):
+        raise IncentivaError(f"{type(bandit).__name__} is no linear bandit: it needs select(actions, prices)")
+    if not is_builtin(type(bandit)):
+        return OwnLinearBandit(bandit)
+    if bandit.dim != dim:
+        raise IncentivaError(f"the bandit has dim = {bandit.dim}, but the principal has {dim}")
+    return bandit

@@ -4,6 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from incentiva.compilation import Compiled
+from incentiva.contracts import Floats
 from incentiva.errors import IncentivaError
 from incentiva.stepwise import Stepwise
 
@@ -40,3 +42,19 @@ class BlackBox(OwnPricedBandit):
 
     def set_price(self, arm: int, price: float) -> None:
         self.prices[arm] = price
+
+
+class OwnLinearBandit(Compiled):
+    """Hands it copies, so that it can keep or change what it is given."""
+
+    def __init__(self, inner: Any) -> None:
+        self.inner = inner
+
+    def select(self, actions: Floats, prices: Floats) -> int:
+        row = self.inner.select(actions.copy(), prices.copy())
+        if row is None or not 0 <= row < len(actions) or row != int(row):
+            raise IncentivaError("the bandit's select() must return the number of a row of actions")
+        return int(row)
+
+    def update(self, action: Floats, reward: float) -> None:
+        self.inner.update(action.copy(), reward)

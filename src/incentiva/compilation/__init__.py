@@ -1,7 +1,7 @@
 """The one place that compiles and caches."""
 
 from incentiva.compilation.cache import is_builtin, on_compile
-from incentiva.compilation.kernels import inline, kernel, rarely_runs, without_gil
+from incentiva.compilation.kernels import inline, kernel, linked_late, rarely_runs, vectorised, without_gil
 from incentiva.compilation.objects import Compiled, entry_point, is_compiled, parts_of
 
 __all__ = [
@@ -11,8 +11,10 @@ __all__ = [
     "is_builtin",
     "is_compiled",
     "kernel",
+    "linked_late",
     "on_compile",
     "parts_of",
     "rarely_runs",
+    "vectorised",
     "without_gil",
 ]

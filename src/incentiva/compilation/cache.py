@@ -5,10 +5,11 @@ two processes that compile at once. Here each signature has one file, which is w
 """
 
 import contextlib
+import functools
 import hashlib
 import os
 import pickle
-import shutil
+import re
 import sys
 import time
 import uuid
@@ -25,29 +26,33 @@ from numba.core.compiler import CompileResult
 from numba.core.runtime import rtsys
 
 _PACKAGE = Path(__file__).parent.parent
-# These folders sit above the compiled core: nothing in them is compiled, or imported by what is.
-_NEVER_COMPILED = {"studies", "campaigns", "reports", "cli"}
+_FOLDER = Path(os.environ.get("INCENTIVA_CACHE") or platformdirs.user_cache_dir("incentiva"))
 _UNUSED_SECONDS = 30 * 24 * 3600
-
-
-def _source_digest() -> str:
-    digest = hashlib.sha256(f"{sys.version} {numba.__version__} {np.__version__}".encode())
-    digest.update(repr(sorted(item for item in os.environ.items() if item[0].startswith("NUMBA_"))).encode())
-    for path in sorted(_PACKAGE.rglob("*.py")):
-        relative = path.relative_to(_PACKAGE)
-        if relative.parts[0] not in _NEVER_COMPILED:
-            digest.update(relative.as_posix().encode() + path.read_bytes())
-    return digest.hexdigest()[:24]
-
-
-_DIGEST = _source_digest()
-_ROOT = Path(os.environ.get("INCENTIVA_CACHE") or platformdirs.user_cache_dir("incentiva"))
-_FOLDER = _ROOT / f"code-{_DIGEST}"
+_IMPORT = re.compile(rb"^\s*(?:from|import) (incentiva\.[\w.]+)", re.MULTILINE)
+_TOOLCHAIN = repr(
+    [sys.version, numba.__version__, np.__version__]
+    + sorted(item for item in os.environ.items() if item[0].startswith("NUMBA_"))
+)
+# Read once, as the package is imported: this is the code that runs, whatever is saved over it later.
+_SOURCES = {path: path.read_bytes() for path in _PACKAGE.rglob("*.py")}
 
 
 def is_builtin(thing: Any) -> bool:
-    """Whether a class or function is covered by the digest."""
+    """Whether a class or function is the package's own."""
     return str(thing.__module__).startswith("incentiva.")
+
+
+@functools.cache
+def _files_behind(module: str) -> frozenset[Path]:
+    """The files of a module and of all that it imports, at any depth. A package counts as a whole."""
+    found: set[Path] = set()
+    waiting = [module]
+    while waiting:
+        place = _PACKAGE.joinpath(*waiting.pop().split(".")[1:])
+        for path in {*place.glob("*.py"), place.with_suffix(".py")} & _SOURCES.keys() - found:
+            found.add(path)
+            waiting += [name.decode() for name in _IMPORT.findall(_SOURCES[path])]
+    return frozenset(found)
 
 
 class DiskCache(NullCache):
@@ -56,43 +61,50 @@ class DiskCache(NullCache):
     def __init__(self, function: Callable[..., Any]) -> None:
         self._function = function
 
-    def _path(self, signature: Any, codegen: Any) -> Path | None:
-        # A user's source is not in the digest, so code that contains it is never stored.
-        if not is_builtin(self._function) or any(getattr(kind, "has_own_code", False) for kind in signature):
-            return None
-        key = f"{self._function.__module__} {signature} {codegen.magic_tuple()}"
-        return _FOLDER / f"{self._function.__qualname__}-{hashlib.sha256(key.encode()).hexdigest()[:24]}"
+    def _sources(self, signature: Any) -> list[Path]:
+        """Every file that the code depends on, or none if one of them is a user's, which is not watched."""
+        owners = [self._function, *(cls for kind in signature for cls in getattr(kind, "classes", ()))]
+        if not all(map(is_builtin, owners)):
+            return []
+        return sorted(frozenset().union(*(_files_behind(owner.__module__) for owner in owners)))
+
+    def _path(self, signature: Any, codegen: Any, sources: list[Path]) -> Path:
+        key = f"{_TOOLCHAIN} {codegen.magic_tuple()} {self._function.__module__} {signature}"
+        digest = hashlib.sha256(b"\0".join([key.encode(), *(_SOURCES[path] for path in sources)]))
+        return _FOLDER / f"{self._function.__qualname__}-{digest.hexdigest()[:32]}.incentiva-code"
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
-        path = self._path(sig, target_context.codegen())
-        if path is None:
+        if not (sources := self._sources(sig)):
             return None
+        path = self._path(sig, target_context.codegen(), sources)
         try:
             stored = pickle.loads(path.read_bytes())
         except (OSError, EOFError, pickle.UnpicklingError):
             return None
+        with contextlib.suppress(OSError):
+            os.utime(path)
         # Loading needs only the runtime. Numba's tables of all it can compile take half a second more.
         rtsys.initialize(target_context)
         return CompileResult._rebuild(target_context, *stored)
 
     def save_overload(self, sig: Any, cres: Any) -> None:
-        path = self._path(sig, cres.codegen)
-        # Sources edited since the import may differ from the code that was just compiled.
-        if path is None or cres.library.has_dynamic_globals or _source_digest() != _DIGEST:
-            return
+        sources = self._sources(sig)
         with contextlib.suppress(OSError):
-            if not _FOLDER.exists():
-                _FOLDER.mkdir(parents=True, exist_ok=True)
-                _drop_old_code()
-            draft = path.with_name(uuid.uuid4().hex)
-            draft.write_bytes(serialize.dumps(cres._reduce()))
-            draft.replace(path)
+            # A file that was edited and then imported late is not the one in the key.
+            edited = any(path.read_bytes() != _SOURCES[path] for path in sources)
+            if sources and not edited and not cres.library.has_dynamic_globals:
+                _prepare_folder()
+                draft = _FOLDER / f"{uuid.uuid4().hex}.incentiva-code"
+                draft.write_bytes(serialize.dumps(cres._reduce()))
+                draft.replace(self._path(sig, cres.codegen, sources))
 
 
-def _drop_old_code() -> None:
-    for folder in _ROOT.glob("code-" + "[0-9a-f]" * len(_DIGEST)):
-        if time.time() - folder.stat().st_mtime > _UNUSED_SECONDS:
-            shutil.rmtree(folder, ignore_errors=True)
+@functools.cache
+def _prepare_folder() -> None:
+    _FOLDER.mkdir(parents=True, exist_ok=True)
+    for path in _FOLDER.glob("*.incentiva-code"):
+        if time.time() - path.stat().st_mtime > _UNUSED_SECONDS:
+            path.unlink(missing_ok=True)
 
 
 @contextlib.contextmanager

@@ -20,31 +20,42 @@ def inline(function: Function) -> Function:
     return function
 
 
-def dispatcher(function: Callable[..., Any]) -> Any:
+def kernel(function: Function) -> Function:
+    """Compile a function when it is first called, from Python or from compiled code."""
     inlined = getattr(function, "always_inline", False)
-    options = {
-        "error_model": "numpy",
-        "forceinline": inlined,
-        "_nrt": not inlined,
+    compiled = numba.njit(
+        function,
+        error_model="numpy",
+        forceinline=inlined,
+        _nrt=not inlined,
         # The package validates at its edge. A user's code is not known to.
-        "boundscheck": not is_builtin(function),
-        "no_cfunc_wrapper": True,
-        "nogil": getattr(function, "releases_gil", False),
-        "fastmath": getattr(function, "fastmath", False),
-    }
-    compiled = numba.njit(**options)(function)
+        boundscheck=not is_builtin(function),
+        no_cfunc_wrapper=True,
+        nogil=getattr(function, "releases_gil", False),
+        fastmath=getattr(function, "fastmath", False),
+    )
     compiled._cache = DiskCache(function)
     return compiled
-
-
-def kernel(function: Function) -> Function:
-    """Compile a plain function."""
-    return dispatcher(function)
 
 
 def without_gil(function: Function) -> Function:
     """Mark a long-running function or method, so that threads can run it side by side."""
     function.releases_gil = True  # type: ignore[attr-defined]
+    return function
+
+
+def vectorised(function: Function) -> Function:
+    """Mark a function whose sums may be reordered, so that they use the processor's vector units."""
+    function.fastmath = {"reassoc", "contract", "nsz", "nnan"}  # type: ignore[attr-defined]
+    return function
+
+
+def linked_late(function: Function) -> Function:
+    """Mark a large method without arguments or result, to be called through its address.
+
+    Numba otherwise copies a callee into every caller up the chain, and optimises it again each time.
+    """
+    function.is_linked_late = True  # type: ignore[attr-defined]
     return function
 
 

@@ -31,12 +31,15 @@ class ObjectType(types.Type):
         for name, kind in fields:
             self.offsets[name] = self.words
             self.words += 1 + getattr(kind, "ndim", 0)
-        self.has_own_code = not is_builtin(cls) or any(
-            getattr(kind, "has_own_code", False) for _, kind in fields
-        )
+        #: This class and those of its parts, at any depth.
+        self.classes = {cls}.union(*(getattr(kind, "classes", ()) for _, kind in fields))
+        self.late_methods = {}
         for name in dir(cls):
             if _method_type(self, name) is not None:
                 _register_method(name)
+                if getattr(getattr(cls, name), "is_linked_late", False):
+                    self.late_methods[name] = self.words
+                    self.words += 1
         # A notebook may define two different classes under one name.
         identity = cls.__module__ if is_builtin(cls) else id(cls)
         digest = hashlib.sha256(f"{identity} {fields}".encode()).hexdigest()[:16]
@@ -81,7 +84,7 @@ class _Attributes(templates.AttributeTemplate):
 
 def _method_type(owner: ObjectType, name: str) -> Any:
     compiled = getattr(getattr(owner.cls, name, None), "compiled", None)
-    return None if compiled is None else types.Dispatcher(compiled)
+    return None if compiled is None else compiled._numba_type_
 
 
 @functools.cache
@@ -90,10 +93,31 @@ def _register_method(name: str) -> None:
 
     @lower_builtin((ObjectType, name), ObjectType, types.VarArg(types.Any))
     def call(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        if name in signature.args[0].late_methods:
+            return _call_by_address(context, builder, signature, args, name)
         target = context.get_function(_method_type(signature.args[0], name), signature)
         result = target(builder, args)
         context.add_linking_libs(getattr(target, "libs", ()))
         return imputils.impl_ret_new_ref(context, builder, signature.return_type, result)
+
+
+def _call_by_address(context: Any, builder: Any, signature: Any, args: Any, name: str) -> Any:
+    convention = context.call_conv
+    pointer = convention.get_function_type(types.none, signature.args).as_pointer()
+    target = _load_constant(builder, args[0], signature.args[0].late_methods[name], pointer)
+    status, _ = convention.call_function(builder, target, types.none, signature.args, args)
+    with cgutils.if_unlikely(builder, status.is_error):
+        convention.return_status_propagate(builder, status)
+    return context.get_dummy_value()
+
+
+@functools.cache
+def late_address(owner: ObjectType, name: str) -> int:
+    """Where the code of a method marked `linked_late` is, in this process."""
+    compiled = getattr(owner.cls, name).compiled
+    compiled.compile((owner,))
+    result = compiled.overloads[(owner,)]
+    return result.library.get_pointer_to_function(result.fndesc.llvm_func_name)
 
 
 def _slot(builder: Any, block: Any, offset: int, holds: Any) -> Any:

@@ -11,8 +11,8 @@ import numpy as np
 from numba.core import types
 
 from incentiva.compilation.cache import is_builtin
-from incentiva.compilation.kernels import dispatcher
-from incentiva.compilation.layout import object_type
+from incentiva.compilation.kernels import kernel
+from incentiva.compilation.layout import late_address, object_type
 from incentiva.errors import IncentivaError
 
 _FORMATS = {types.boolean: "?", types.int64: "q", types.float64: "d"}
@@ -80,6 +80,8 @@ class Compiled(metaclass=_Freezing):
         object.__setattr__(self, "_address", address_of(block))
         for name, kind in fields:
             self._store(name, kind, values[name])
+        for name, offset in layout.late_methods.items():
+            block[offset] = late_address(layout, name)
 
     def _store(self, name: str, kind: Any, value: Any) -> None:
         offset = 8 * self._numba_type_.offsets[name]
@@ -134,7 +136,7 @@ def _type_of(value: Any) -> Any:
 
 
 def _method(function: Callable[..., Any]) -> Callable[..., Any]:
-    compiled = dispatcher(function)
+    compiled = kernel(function)
 
     @functools.wraps(function)
     def call(self: Compiled, *args: Any, **kwargs: Any) -> Any:

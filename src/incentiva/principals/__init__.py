@@ -1,8 +1,16 @@
 """Principals: one algorithm a file. None but the oracle sees the agent's parameters."""
 
 from incentiva.parts import Registry
+from incentiva.principals.contextual_ipa import ContextualIPA
+from incentiva.principals.contextual_oracle import ContextualOracle
 from incentiva.principals.epsilon_greedy import EpsilonGreedy
 from incentiva.principals.ipa import IPA
 from incentiva.principals.oracle import Oracle
 
-PRINCIPALS: Registry = {"ipa": IPA, "oracle": Oracle, "epsilon-greedy": EpsilonGreedy}
+PRINCIPALS: Registry = {
+    "ipa": IPA,
+    "oracle": Oracle,
+    "epsilon-greedy": EpsilonGreedy,
+    "contextual-ipa": ContextualIPA,
+    "contextual-oracle": ContextualOracle,
+}

@@ -7,32 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from incentiva.compilation import Compiled, entry_point, is_compiled
-from incentiva.contracts import SEVERAL, Bid, Floats, Policy
+from incentiva.compilation import entry_point, is_compiled
+from incentiva.contracts import Bid, Floats, Policy
 from incentiva.errors import ContradictionWarning, IncentivaError
+from incentiva.principals.desk import Desk
 from incentiva.principals.offer import Offer
 from incentiva.validation import MAX_MAGNITUDE, whole
 
 _ENDLESS = 2**62
-
-
-class Desk(Compiled):
-    """Holds a round's arrays beside the policy, so that calls from Python pass only numbers."""
-
-    def __init__(self, policy: Policy, options: int, dim: int) -> None:
-        self.policy = policy
-        self.menu = np.zeros((options, dim))
-        self.payments = np.zeros(options)
-
-    def propose(self) -> tuple[int, float, bool]:
-        bid = self.policy.propose(self.menu, self.payments)
-        return bid.option, bid.amount, bid.searching
-
-    def learn(self, bid: tuple[int, float, bool], choice: int, reward: float) -> bool:
-        """Returns whether the reply was a contradiction."""
-        before = self.policy.contradictions
-        self.policy.learn(self.menu, self.payments, Bid(bid[0], bid[1], bid[2]), choice, reward)
-        return self.policy.contradictions > before
+_UNUSED = np.zeros(0)
 
 
 class Principal:
@@ -40,17 +23,20 @@ class Principal:
 
     #: Whether the horizon is the end of the game, as opposed to an expectation.
     stops_at_horizon = True
+    is_contextual = False
 
-    def __init__(self, policy: Policy, horizon: int, options: int, dim: int = 0) -> None:
+    def __init__(self, policy: Policy, horizon: int, arms: int = 0) -> None:
         self.policy: Any = policy
         self.horizon = horizon
         #: How many offers have been made.
         self.rounds = 0
         self._last_round = horizon if self.stops_at_horizon else _ENDLESS
-        self._desk = Desk(policy, options, dim)
+        self._desk = Desk(policy, arms)
         self._name = secrets.randbits(60)
         self._open: dict[int, Offer] = {}
-        self._unbind()
+        self._propose: Any = None
+        self._learn: Any = None
+        self._learn_on_arms: Any = None
 
     @property
     def contradictions(self) -> int:
@@ -78,11 +64,15 @@ class Principal:
             and -MAX_MAGNITUDE <= reward <= MAX_MAGNITUDE
         ):
             offer, choice, reward = self._checked(offer, choice, reward)
-            if offer._bid[0] == SEVERAL:
-                self._desk.payments[: offer._options] = offer.payments
-        if offer._menu is not None:
-            self._lay_out(offer)
-        contradicted = self._learn(offer._bid, choice, reward)
+        reply = offer._bid, choice, reward
+        if offer._menu is None and offer._several is None:
+            learn = self._learn_on_arms or self._bind("_learn_on_arms", self._desk.learn_on_arms, *reply)
+            contradicted = learn(*reply)
+        else:
+            menu = self._desk.arms if offer._menu is None else offer._menu
+            payments = _UNUSED if offer._several is None else offer._several
+            learn = self._learn or self._bind("_learn", self._desk.learn, menu, payments, *reply)
+            contradicted = learn(menu, payments, *reply)
         del self._open[offer._round]
         if contradicted:
             warnings.warn(
@@ -121,9 +111,13 @@ class Principal:
     def _check_reply(self, bid: Bid, choice: int) -> None:
         """Raise if a reply shows that the principal's settings do not fit this agent."""
 
-    def _lay_out(self, offer: Offer) -> None:
-        """Put a contextual offer's menu back on the desk."""
-        raise NotImplementedError
+    @classmethod
+    def check_kind(cls, contextual: bool) -> None:
+        if contextual != cls.is_contextual:
+            kinds = ["fixed arms", "contextual menus"]
+            raise IncentivaError(
+                f"{cls.__name__} plays {kinds[not contextual]}, but this game has {kinds[contextual]}"
+            )
 
     def check_shape(self, options: int, dim: int) -> None:
         """Raise if a game's menus are not of the kind that this principal was built for."""
@@ -138,62 +132,10 @@ class Principal:
                 f"this would play past the horizon: {self.rounds:,} of {self.horizon:,} offers have been made"
             )
 
-    def _unbind(self) -> None:
-        # The entry points are compiled at their first call: a principal that is only simulated needs none.
-        self._propose: Any = None
-        self._learn: Any = self._first_learn
-
-    def _bind_propose(self) -> Any:
-        self._propose = entry_point(self._desk.propose)
-        return self._propose
-
-    def _first_learn(self, *reply: Any) -> bool:
-        self._learn = entry_point(self._desk.learn, (0, 0.0, False), 0, 0.0)
-        return self._learn(*reply)
+    def _bind(self, name: str, method: Any, *examples: Any) -> Any:
+        # Entry points are compiled at their first call: a principal that is only simulated needs none.
+        setattr(self, name, entry_point(method, *examples))
+        return getattr(self, name)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name not in ("_propose", "_learn")}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        self._unbind()
-
-
-class ArmPrincipal(Principal):
-    """A principal for a fixed set of arms."""
-
-    def __init__(self, policy: Policy, horizon: int, arms: int, max_payment: float) -> None:
-        super().__init__(policy, horizon, arms)
-        self.arms = arms
-        self.max_payment = max_payment
-
-    def offer(self) -> Offer:
-        """The payments to put before the agent now."""
-        number = self.rounds
-        if number >= self._last_round:
-            self.check_rounds(1)
-        offer = Offer()
-        offer._bid = bid = (self._propose or self._bind_propose())()
-        offer._principal = self._name
-        offer._round = number
-        offer._options = self.arms
-        offer._menu = None
-        offer._several = self._desk.payments.copy() if bid[0] < 0 else None
-        self._open[number] = offer
-        self.rounds = number + 1
-        return offer
-
-    def check_shape(self, options: int, dim: int) -> None:
-        if dim:
-            raise IncentivaError(f"{type(self).__name__} plays fixed arms, but this game is contextual")
-        if options != self.arms:
-            raise IncentivaError(f"the principal has {self.arms} arms, but the game has {options}")
-
-    def check_agent(self, agent_rewards: Floats) -> None:
-        price = np.ptp(agent_rewards)
-        # Preferences 0.1 and 0.4 are within a limit of 0.3, although their difference rounds above it.
-        if price > self.max_payment + 4 * np.spacing(np.abs(agent_rewards).max()):
-            raise IncentivaError(
-                f"the agent's price for arm {np.argmin(agent_rewards)} is {price:g}, above max_payment "
-                f"({self.max_payment:g}): raise max_payment"
-            )
+        return vars(self) | {"_propose": None, "_learn": None, "_learn_on_arms": None}

@@ -6,8 +6,8 @@ import numpy as np
 
 from incentiva.compilation import inline
 from incentiva.contracts import SEVERAL, Bid, Floats
-from incentiva.principals.base import ArmPrincipal
-from incentiva.stepwise import Stepwise
+from incentiva.principals.on_arms import ArmPrincipal
+from incentiva.principals.policy import BasePolicy
 from incentiva.streams import Lane, Stream, checked_seed
 from incentiva.validation import positive, whole
 
@@ -15,8 +15,9 @@ from incentiva.validation import positive, whole
 MAX_ARMS = 5_000
 
 
-class EpsilonGreedyPolicy(Stepwise):
+class EpsilonGreedyPolicy(BasePolicy):
     def __init__(self, arms: int, m: float, alpha: float, max_payment: float, rng: Stream) -> None:
+        super().__init__()
         self.m = m
         self.alpha = alpha
         self.max_payment = max_payment
@@ -31,7 +32,6 @@ class EpsilonGreedyPolicy(Stepwise):
         self.offers = 0
         self.explorations = 0
         self.bonus = 0.0
-        self.contradictions = 0
 
     @inline
     def propose(self, menu: Floats, payments: Floats) -> Bid:

@@ -3,17 +3,19 @@
 import numpy as np
 
 from incentiva.bandits import priced_bandit
-from incentiva.compilation import Compiled, inline, rarely_runs
+from incentiva.compilation import inline, rarely_runs
 from incentiva.contracts import Bid, Floats, Lever, PricedBandit
 from incentiva.errors import IncentivaError
 from incentiva.parts import Spec
-from incentiva.principals.base import ArmPrincipal
+from incentiva.principals.on_arms import ArmPrincipal
+from incentiva.principals.policy import BasePolicy
 from incentiva.streams import checked_seed
 from incentiva.validation import MAX_ARMS, number, positive, whole
 
 
-class IPAPolicy(Compiled):
+class IPAPolicy(BasePolicy):
     def __init__(self, arms: int, horizon: int, max_payment: float, bandit: PricedBandit) -> None:
+        super().__init__()
         self.bandit = bandit
         self.max_payment = max_payment
         self.margin = max_payment / horizon
@@ -25,7 +27,6 @@ class IPAPolicy(Compiled):
         self.arms_unpriced = arms if self.steps else 0
         self.probed_arm = 0
         self.probe_is_open = False
-        self.contradictions = 0
 
     @inline
     def propose(self, menu: Floats, payments: Floats) -> Bid:
@@ -47,6 +48,12 @@ class IPAPolicy(Compiled):
     @inline
     def repeat(self, bid: Bid, lever: Lever, limit: int) -> int:
         return 0 if self.arms_unpriced or bid.searching else self.bandit.repeat(bid.option, lever, limit)
+
+    def width(self, menu: Floats) -> float:
+        widest = 0.0
+        for arm in range(len(self.prices)):
+            widest = max(widest, self.upper[arm] - self.lower[arm])
+        return widest
 
     def _midpoint(self, arm: int) -> float:
         return (self.lower[arm] + self.upper[arm]) / 2

@@ -5,11 +5,12 @@ from typing import Any
 import numpy as np
 
 from incentiva.bandits import priced_bandit
-from incentiva.compilation import Compiled, inline, kernel, rarely_runs
+from incentiva.compilation import inline, kernel, rarely_runs
 from incentiva.contracts import Bid, Floats, Lever, PricedBandit
 from incentiva.parts import Spec
 from incentiva.preferences import Preferences
-from incentiva.principals.base import ArmPrincipal
+from incentiva.principals.on_arms import ArmPrincipal
+from incentiva.principals.policy import BasePolicy
 from incentiva.streams import checked_seed
 from incentiva.validation import floats, number, whole
 
@@ -22,12 +23,12 @@ def winning_payment(preferences: Preferences, option: int) -> float:
     return preferences.price(option) + rounding
 
 
-class OraclePolicy(Compiled):
+class OraclePolicy(BasePolicy):
     def __init__(self, preferences: Preferences, bandit: PricedBandit) -> None:
+        super().__init__()
         self.preferences = preferences
         self.bandit = bandit
         self.priced_version = -1
-        self.contradictions = 0
 
     @inline
     def propose(self, menu: Floats, payments: Floats) -> Bid:

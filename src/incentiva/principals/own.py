@@ -8,7 +8,7 @@ from incentiva.compilation import is_compiled, kernel
 from incentiva.contracts import SEVERAL, Bid, Floats, Lever
 from incentiva.errors import IncentivaError
 from incentiva.parts import require_methods
-from incentiva.stepwise import Stepwise
+from incentiva.principals.policy import BasePolicy
 
 
 @kernel
@@ -22,12 +22,12 @@ def _as_bid(offered: Floats, options: int, payments: Floats) -> Bid:
     return Bid(SEVERAL, 0.0, False)
 
 
-class OwnArmPolicy(Stepwise):
+class OwnArmPolicy(BasePolicy):
     """Holds a compiled principal, whose offer is its array of payments."""
 
     def __init__(self, inner: Any) -> None:
+        super().__init__()
         self.inner = inner
-        self.contradictions = 0
 
     def propose(self, menu: Floats, payments: Floats) -> Bid:
         return _as_bid(self.inner.offer(), len(menu), payments)
@@ -63,6 +63,9 @@ class PlainPolicy:
 
     def learn(self, menu: Floats, payments: Floats, bid: Bid, choice: int, reward: float) -> None:
         self.inner.observe(self.offer, choice, reward)
+
+    def width(self, menu: Floats) -> float:
+        return np.nan
 
     def repeat(self, bid: Bid, lever: Lever, limit: int) -> int:
         return 0

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from pathlib import Path
 
+from incentiva.reports.knowledge import draw_knowledge_set, draw_widths
 from incentiva.reports.regret import draw_regret
 from incentiva.studies.loading import load_scenario
 from incentiva.studies.results import Results, write_rows, write_trace
@@ -43,6 +44,11 @@ def run(
         write_rows(results.summary, folder / "summary.csv")
         write_rows(results.curves, folder / "curves.csv")
         draw_regret(results, folder / "regret.png")
+        searchers = [row["principal"] for row in results.summary if row["width"]]
+        if searchers and "dim" in scenario.game.shape:
+            draw_widths(results, folder / "width.png")
+            if scenario.game.size == 2:
+                draw_knowledge_set(scenario, searchers[0], folder / "knowledge-set.png")
         for principal in scenario.principals if trace else ():
             rounds = scenario.trace(principal).trace
             assert rounds is not None

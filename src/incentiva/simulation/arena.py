@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 
 from incentiva.agents.base import payment_on
-from incentiva.compilation import Compiled, inline, is_compiled, rarely_runs, without_gil
+from incentiva.compilation import Compiled, inline, is_compiled, linked_late, rarely_runs, without_gil
 from incentiva.contracts import SEVERAL, Bid, Floats, Ints
 from incentiva.preferences import worth
 from incentiva.simulation.game import World
 
-#: Running totals, all computed from mean rewards.
+#: All but the last are running totals. All are computed from mean rewards.
 MEASURES = (
     "regret",
     "action_regret",
@@ -23,6 +23,7 @@ MEASURES = (
     "agent_utility",
     "welfare",
     "contradictions",
+    "width",
 )
 #: The first columns of a trace. One payment for each option follows them.
 TRACED = ("options", "choice", "reward", "paid", "searching", "regret", "action_regret")
@@ -50,13 +51,14 @@ class Arena(Compiled):
         self.policy = policy
         self.trace = trace
         self.all_compiled = all(map(is_compiled, (self.chosen, policy)))
-        capacity = world.menus.capacity
+        capacity = len(world.menus.menu)
         self.payments = np.zeros(capacity)
         self.means = np.zeros(capacity)
         # The most that the principal could earn this round, μ*.
         self.best_net = 0.0
         self.scored_version = -1
-        self.round = 0
+        self.round = self.until = 0
+        self.options = 0
         # What one round like the last adds to each account.
         self.gap = self.excess = self.payment = self.agent_value = 0.0
         self.searching = False
@@ -64,9 +66,10 @@ class Arena(Compiled):
         self.paid = self.principal_gross = self.agent_gross = 0.0
 
     @inline
-    def play(self, until: int) -> None:
+    @linked_late
+    def play(self) -> None:
         """Play on until `until` rounds have been played."""
-        policy, payments = self.policy, self.payments
+        policy, payments, until = self.policy, self.payments, self.until
         tracing = len(self.trace) > 0
         menu = self.menus.menu
         # A steady agent answers the same bid in the same way, so a streak is booked once, at its end.
@@ -76,7 +79,8 @@ class Arena(Compiled):
         now = self.round
         while now < until:
             if not steady or now == 0:
-                menu = self.menus.menu[: self._begin_round()]
+                self._begin_round()
+                menu = self.menus.menu[: self.options]
             bid = policy.propose(menu, payments)
             if bid != last or not steady or bid.option == SEVERAL:
                 self._hear_reply(len(menu), bid, now - streak_began)
@@ -95,7 +99,8 @@ class Arena(Compiled):
     def play_through(self, checkpoints: Ints, totals: Floats) -> None:
         """Play to each checkpoint in turn, and write the `MEASURES` there in a row of `totals`."""
         for index in range(len(checkpoints)):
-            self.play(checkpoints[index])
+            self.until = checkpoints[index]
+            self.play()
             row = totals[index]
             row[0] = self.gaps + self.excesses
             row[1] = self.gaps
@@ -108,10 +113,12 @@ class Arena(Compiled):
             row[8] = self.agent_gross + self.paid
             row[9] = self.principal_gross + self.agent_gross
             row[10] = self.policy.contradictions
+            row[11] = self.policy.width(self.menus.menu[: self.options])
 
-    def _begin_round(self) -> int:
+    def _begin_round(self) -> None:
         rarely_runs()
-        menu = self.menus.menu[: self.menus.deal()]
+        self.options = self.menus.deal()
+        menu = self.menus.menu[: self.options]
         self.agent.meet(menu)
         benchmark = self.agent.benchmark
         if benchmark.version != self.scored_version:
@@ -121,7 +128,6 @@ class Arena(Compiled):
                 self.means[option] = worth(self.principal_rewards, menu, option)
                 best = max(best, self.means[option] - benchmark.price(option))
             self.best_net, self.scored_version = best, benchmark.version
-        return len(menu)
 
     def _hear_reply(self, options: int, bid: Bid, streak: int) -> None:
         rarely_runs()

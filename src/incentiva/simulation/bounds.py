@@ -10,9 +10,9 @@ from incentiva.errors import IncentivaError
 from incentiva.parts import resolve
 from incentiva.simulation.game import Game
 from incentiva.simulation.rewards import REWARDS, Bernoulli, Gaussian
-from incentiva.validation import number, positive, whole
+from incentiva.validation import MAX_DIM, number, positive, whole
 
-__all__ = ["corollary_1", "proposition_1", "theorem_1"]
+__all__ = ["corollary_1", "lemma_5", "proposition_1", "theorem_1", "theorem_2"]
 
 
 def _worse_arms(game: Game) -> np.ndarray:
@@ -62,3 +62,19 @@ def proposition_1(game: Game) -> float:
         divergence: Floats = rel_entr(means, needed) + rel_entr(1 - means, 1 - needed)
         return float(np.sum(gaps / divergence))
     raise IncentivaError("Proposition 1 is implemented for Gaussian and Bernoulli rewards")
+
+
+def lemma_5(dim: int, horizon: int) -> float:
+    """Contextual IPA searches in at most this many rounds. The bound is loose: it often exceeds T."""
+    dim = whole("dim", dim, 1, MAX_DIM)
+    return 192 * dim * math.log(dim * whole("horizon", horizon))
+
+
+def theorem_2(dim: int, horizon: int, bandit_regret: float, *, as_printed: bool = False) -> float:
+    """Contextual IPA's regret is at most this, if its bandit's is at most `bandit_regret`.
+
+    The statement's leading constant is 2, but its proof supports 4, which is used unless `as_printed` is set.
+    """
+    return (
+        (2 if as_printed else 4) + number("bandit_regret", bandit_regret, low=0) + 7 * lemma_5(dim, horizon)
+    )

@@ -14,8 +14,8 @@ import numpy as np
 
 from incentiva.errors import ConformanceError
 from incentiva.parts import Spec
-from incentiva.principals import IPA
-from incentiva.simulation.game import Game
+from incentiva.principals import IPA, ContextualIPA
+from incentiva.simulation.game import BaseGame, ContextualGame, Game
 from incentiva.simulation.seating import build_principal
 from incentiva.simulation.single import Run, simulate
 
@@ -27,6 +27,11 @@ def _arm_game(arms: int, **settings: Any) -> Game:
     agent_rewards = np.array([0.9, 0.0, 0.8, 0.5])[:arms]
     principal_rewards = np.array([0.1, 1.0, 0.9, 0.1])[:arms]
     return Game(agent_rewards, principal_rewards, rewards="bernoulli", **settings)
+
+
+def _menu_game(options: int) -> ContextualGame:
+    menus = {"type": "random", "options": [1, 2 * options - 1]}
+    return ContextualGame([0.8, -0.2], [-0.6, 0.8], menus=menus, noise=0.1)
 
 
 class _Checklist:
@@ -53,12 +58,12 @@ def _require_same(first: Run, second: Run, otherwise: str) -> None:
     _require(same_offers and np.array_equal(first.trace.choice, second.trace.choice), otherwise)
 
 
-def _check(make_game: Callable[[int], Game], principal: Spec, *, learns: bool) -> list[str]:
-    def start(options: int = 4) -> tuple[Any, Game]:
+def _check(make_game: Callable[[int], BaseGame], principal: Spec, *, learns: bool) -> list[str]:
+    def start(options: int = 4) -> tuple[Any, BaseGame]:
         game = make_game(options)
         return build_principal(principal, game, game.set_up(1, _HORIZON), _HORIZON, 1), game
 
-    def play(player: Any, game: Game, rounds: int = _HORIZON) -> Run:
+    def play(player: Any, game: BaseGame, rounds: int = _HORIZON) -> Run:
         return simulate(player, game, rounds=rounds, seed=1, trace=True)
 
     checklist = _Checklist()
@@ -78,7 +83,7 @@ def _check(make_game: Callable[[int], Game], principal: Spec, *, learns: bool) -
         with checklist.check("learns an easy game"):
             assert run.trace is not None
             late = (run.action_regret - run.trace.action_regret[_HORIZON // 2]) / (_HORIZON // 2)
-            _require(late < 0.25, f"its choices still lose {late:.2f} a round in the second half")
+            _require(late < 0.2, f"its choices still lose {late:.2f} a round in the second half")
     return checklist.passed
 
 
@@ -87,9 +92,14 @@ def check_bandit(bandit: Spec) -> list[str]:
     return _check(_arm_game, {"type": IPA, "bandit": bandit}, learns=True)
 
 
-def check_principal(principal: Spec, *, learns: bool = True) -> list[str]:
+def check_linear_bandit(bandit: Spec) -> list[str]:
+    """Check a linear bandit inside Contextual IPA."""
+    return _check(_menu_game, {"type": ContextualIPA, "bandit": bandit}, learns=True)
+
+
+def check_principal(principal: Spec, *, contextual: bool = False, learns: bool = True) -> list[str]:
     """Check a principal. Pass `learns=False` for a baseline that is not meant to find the best option."""
-    return _check(_arm_game, principal, learns=learns)
+    return _check(_menu_game if contextual else _arm_game, principal, learns=learns)
 
 
 def check_agent(agent: Spec) -> list[str]:

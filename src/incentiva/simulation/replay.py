@@ -3,7 +3,7 @@
 import numba
 import numpy as np
 
-from incentiva.compilation import Compiled, is_compiled, parts_of, without_gil
+from incentiva.compilation import Compiled, is_builtin, is_compiled, parts_of, without_gil
 from incentiva.compilation.layout import pointer_to
 from incentiva.compilation.objects import address_of
 from incentiva.contracts import Floats, Ints
@@ -18,7 +18,7 @@ def can_replay(arena: Arena) -> bool:
     """
     return (
         is_compiled(arena)
-        and not arena._numba_type_.has_own_code
+        and all(map(is_builtin, arena._numba_type_.classes))
         and all(part.is_fresh for part in parts_of(arena) if isinstance(part, Stream))
     )
 

@@ -11,7 +11,7 @@ from incentiva.errors import IncentivaError
 from incentiva.principals.base import Principal
 from incentiva.principals.own import own_policy
 from incentiva.simulation.arena import MEASURES, TRACED, Arena
-from incentiva.simulation.game import Game, World
+from incentiva.simulation.game import BaseGame, World
 from incentiva.streams import checked_seed
 from incentiva.validation import whole
 
@@ -56,13 +56,17 @@ def checkpoints(horizon: int) -> Ints:
 
 def enter(principal: Any, world: World, rounds: int, traced: bool = False) -> Arena:
     """Seat a principal in a world, once it is known that they fit."""
-    capacity = world.menus.capacity
+    capacity = len(world.menus.menu)
     if isinstance(principal, Principal):
         principal.check_shape(*world.menus.menu.shape)
         principal.check_rounds(rounds)
         for agent_rewards in world.agent.acted_on:
             principal.check_agent(agent_rewards)
-    policy = principal.policy if _plays_as_built(principal) else own_policy(principal, contextual=False)
+    policy = (
+        principal.policy
+        if _plays_as_built(principal)
+        else own_policy(principal, contextual=world.menus.menu.shape[1] > 0)
+    )
     traced_rounds, columns = rounds if traced else 0, len(TRACED) + capacity
     if traced_rounds * columns > MAX_TRACE_CELLS:
         raise IncentivaError(
@@ -90,12 +94,12 @@ def play(arena: Arena, rounds: int) -> Run:
             columns[name] = columns[name].astype(kind)
         for name in ("regret", "action_regret"):
             columns[name] = columns[name].cumsum()
-        trace = Trace(**columns, payments=arena.trace[:, len(TRACED) :])
+        trace = Trace(**columns, payments=arena.trace[:, len(TRACED) :][:, : columns["options"].max()])
     return Run(marks, dict(zip(MEASURES, totals.T)), trace)
 
 
 def simulate(
-    principal: Any, game: Game, *, rounds: int | None = None, seed: int | None = None, trace: bool = False
+    principal: Any, game: BaseGame, *, rounds: int | None = None, seed: int | None = None, trace: bool = False
 ) -> Run:
     """Let `principal` play `game`. She keeps what she learns, as if through `offer` and `observe`.
 

@@ -60,7 +60,7 @@ def play_group(scenario: Scenario, group: Group) -> Tally:
     for index in range(group.runs):
         arena = scenario.arena(group.principal, group.first_run + index)
         with located(f"principals.{group.principal}"):
-            if index == 0 and group.runs > 1 and can_replay(arena):
+            if index == 0 and group.runs > 1 and not scenario.game.is_random and can_replay(arena):
                 Replay(arena).play_runs(
                     child_seeds(scenario.seed, group.first_run, group.runs), marks, totals
                 )

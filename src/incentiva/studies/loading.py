@@ -6,13 +6,13 @@ from typing import Any
 from incentiva.errors import IncentivaError
 from incentiva.parts import build, located
 from incentiva.settings_file import read_settings
-from incentiva.simulation.game import Game
+from incentiva.simulation.game import ContextualGame, Game
 from incentiva.studies.catalogue import locate
 from incentiva.studies.own_code import with_own_code
 from incentiva.studies.scenario import Scenario
 
 FORMAT_VERSION = 1
-_GAMES = {"arms": Game}
+_GAMES = {"arms": Game, "contextual": ContextualGame}
 
 
 def load_scenario(source: str | Path) -> Scenario:
@@ -23,7 +23,8 @@ def load_scenario(source: str | Path) -> Scenario:
         table = {"title": path.stem} | with_own_code(table, path.parent.resolve())
         if "game" in table:
             with located("game"):
-                table["game"] = build("game", {"type": "arms"} | _section(table["game"]), _GAMES)
+                kind = "contextual" if {"menus", "dim"} & set(_section(table["game"])) else "arms"
+                table["game"] = build("game", {"type": kind} | table["game"], _GAMES)
         if "principals" in table:
             with located("principals"):
                 # A principal without a `type` is of the type that it is named after.

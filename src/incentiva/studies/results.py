@@ -1,6 +1,7 @@
 """A study's results, as tidy tables."""
 
 import csv
+import math
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -41,8 +42,10 @@ class Results:
             for mark, means, spreads in zip(checkpoints(scenario.horizon), tally.mean, errors):
                 figures: dict[str, Any] = {}
                 for measure, mean, error in zip(MEASURES, means.tolist(), spreads.tolist()):
+                    known = math.isfinite(mean)
                     # One run says nothing about the spread.
-                    figures |= {measure: mean, f"{measure}_se": error if runs > 1 else None}
+                    figures[measure] = mean if known else None
+                    figures[f"{measure}_se"] = error if known and runs > 1 else None
                 curves.append({"principal": principal, "round": int(mark)} | figures)
             summary.append({"principal": principal} | figures | {"runs": runs, "horizon": scenario.horizon})
         return Results(scenario.title, summary, curves)

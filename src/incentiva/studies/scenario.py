@@ -9,7 +9,7 @@ from incentiva.errors import IncentivaError
 from incentiva.names import one_of
 from incentiva.parts import Spec, located
 from incentiva.simulation.arena import Arena
-from incentiva.simulation.game import Game
+from incentiva.simulation.game import BaseGame
 from incentiva.simulation.seating import build_principal
 from incentiva.simulation.single import Run, enter, play
 from incentiva.streams import checked_seed, child_seed
@@ -28,7 +28,7 @@ class Scenario:
         seed: Run r has a seed derived from this and r, the same for every principal.
     """
 
-    game: Game
+    game: BaseGame
     principals: Mapping[str, Spec]
     horizon: int
     runs: int = 100

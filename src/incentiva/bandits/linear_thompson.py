@@ -1,0 +1,27 @@
+"""Thompson sampling for linear rewards (Agrawal and Goyal)."""
+
+from incentiva.bandits.ridge import RidgeBandit, best_net_of_price, check_menu
+from incentiva.contracts import Floats
+from incentiva.linalg import add_scaled, apply
+from incentiva.streams import Stream
+from incentiva.validation import number, positive
+
+
+class LinearThompson(RidgeBandit):
+    """Draws θ from its posterior, under Gaussian noise and the prior N(0, reward_bound²·I)."""
+
+    def __init__(
+        self, dim: int, noise: float = 1.0, reward_bound: float = 1.0, rng: Stream | None = None
+    ) -> None:
+        bound = positive("reward_bound", reward_bound)
+        # Exact rewards would make the prior infinitely wide, in units of the noise.
+        self.noise = max(number("noise", noise, low=0), 1e-6 * bound)
+        super().__init__(dim, ridge=(self.noise / bound) ** 2)
+        self.rng = Stream() if rng is None else rng
+
+    def select(self, actions: Floats, prices: Floats) -> int:
+        check_menu(actions, prices, self.dim)
+        draw = self.estimate.copy()
+        for row in range(self.dim):
+            add_scaled(draw, self.noise * self.rng.standard_normal(), self.root[row])
+        return best_net_of_price(apply(actions, draw), prices)

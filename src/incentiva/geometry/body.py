@@ -1,0 +1,46 @@
+"""A ball cut by half-spaces."""
+
+import math
+
+import numpy as np
+
+from incentiva.compilation import Compiled
+from incentiva.contracts import Floats
+from incentiva.linalg import copy_into, dot
+
+
+class Body(Compiled):
+    """The points x with ‖x‖ ≤ radius and normals[i]·x ≤ offsets[i] for i < count. Normals have length 1."""
+
+    def __init__(self, dim: int, radius: float, capacity: int) -> None:
+        # A point on the sphere stays inside, however its norm was rounded.
+        self.radius = radius * (1 + 1e-13)
+        self.normals = np.zeros((capacity, dim))
+        self.offsets = np.zeros(capacity)
+        self.count = 0
+
+    def append(self, normal: Floats, offset: float) -> None:
+        copy_into(self.normals[self.count], normal)
+        self.offsets[self.count] = offset
+        self.count += 1
+
+    def remove(self, index: int) -> None:
+        self.count -= 1
+        copy_into(self.normals[index], self.normals[self.count])
+        self.offsets[index] = self.offsets[self.count]
+
+    def slacks(self, point: Floats) -> Floats:
+        result = np.empty(self.count)
+        for index in range(self.count):
+            result[index] = self.offsets[index] - dot(self.normals[index], point)
+        return result
+
+    def reach(self, point: Floats, direction: Floats) -> float:
+        """How far one can go from a point inside along a unit direction."""
+        along = dot(point, direction)
+        reach = math.sqrt(max(along**2 + self.radius**2 - dot(point, point), 0.0)) - along
+        for index, slack in enumerate(self.slacks(point)):
+            approach = dot(self.normals[index], direction)
+            if approach > 0:
+                reach = min(reach, slack / approach)
+        return max(reach, 0.0)

@@ -1,0 +1,120 @@
+"""The knowledge set S: all preferences that the agent's replies allow."""
+
+import math
+
+import numpy as np
+
+from incentiva.compilation import Compiled, kernel, linked_late
+from incentiva.contracts import Floats
+from incentiva.geometry.body import Body
+from incentiva.geometry.cloud import Cloud
+from incentiva.geometry.ellipsoid import OuterEllipsoid
+from incentiva.linalg import add_scaled, copy_into, dot
+from incentiva.streams import Stream
+
+# Fewer points than this share cannot stand in for the whole cloud.
+_FEWEST_SURVIVORS = 0.15
+# Every cut is moved out by this share of the radius, so the set never becomes thinner than rounding.
+_SLACK = 1e-14
+
+
+class KnowledgeSet(Compiled):
+    """A body, a cloud of points in it, and an ellipsoid around it, kept in step.
+
+    Past a number of faces, the one that binds least is forgotten. That only enlarges the set.
+    """
+
+    def __init__(self, dim: int, radius: float, rng: Stream, samples: int = 0) -> None:
+        self.body = Body(dim, radius, capacity=6 * dim + 16)
+        self.cloud = Cloud(self.body, samples or 10 * dim + 40, sweeps=2, rng=rng)
+        self.ellipsoid = OuterEllipsoid(self.body, self.cloud)
+        self.ellipsoid_is_fitted = True
+        # The cut that `_impose` works on, and its verdict.
+        self.normal = np.zeros(dim)
+        self.offset = 0.0
+        self.is_consistent = True
+
+    def certify(self) -> None:
+        """Bring `ellipsoid` up to date. It depends on the faces and the cloud, not on when this is called."""
+        if not self.ellipsoid_is_fitted:
+            self.ellipsoid.fit()
+            self.ellipsoid_is_fitted = True
+
+    def width(self, direction: Floats) -> float:
+        """A certified upper bound on max (x - y)·direction over x and y in the set."""
+        self.certify()
+        in_ball = self.body.radius * math.sqrt(dot(direction, direction))
+        return 2 * min(self.ellipsoid.half_width(direction), in_ball)
+
+    def reset(self) -> None:
+        self.body.count = 0
+        self.cloud.fill_ball()
+        self.ellipsoid_is_fitted = False
+
+    def cut(self, direction: Floats, offset: float) -> bool:
+        """Keep the x with direction·x ≤ offset. If there are none, change nothing and return False."""
+        length = math.sqrt(dot(direction, direction))
+        if length == 0:
+            return offset >= 0
+        self.normal.fill(0.0)
+        add_scaled(self.normal, 1 / length, direction)
+        self.offset = offset / length + _SLACK * self.body.radius
+        self._impose()
+        return self.is_consistent
+
+    @linked_late
+    def _impose(self) -> None:
+        body, cloud = self.body, self.cloud
+        if not cloud.is_drawn:
+            cloud.fill_ball()
+        if body.count == len(body.offsets):
+            self._forget_a_face()
+        centre, frame, points = cloud.centre.copy(), cloud.frame.copy(), cloud.points.copy()
+        body.append(self.normal, body.radius)
+        self.is_consistent = self._push_face()
+        self.ellipsoid_is_fitted = False
+        if not self.is_consistent:
+            body.count -= 1
+            copy_into(cloud.centre, centre)
+            copy_into(cloud.frame.ravel(), frame.ravel())
+            copy_into(cloud.points.ravel(), points.ravel())
+
+    def _push_face(self) -> bool:
+        """Move the last face in to its place, in stages if it would leave too few points at once."""
+        body, cloud = self.body, self.cloud
+        for _ in range(60 + 20 * len(self.normal)):
+            heights, level = cloud.heights(self.normal), self.offset - dot(self.normal, cloud.centre)
+            survivors = _count_below(heights, level)
+            if survivors >= _FEWEST_SURVIVORS * len(heights):
+                body.offsets[body.count - 1] = self.offset
+                if survivors < len(heights):
+                    cloud.keep_below(heights, level)
+                    cloud.mix()
+                return True
+            # A convex body reaches at most d + 1 standard deviations from its centroid.
+            deviation = cloud.deviation(self.normal)
+            if not -level < (3 + 2 * len(self.normal)) * deviation or deviation < _SLACK * body.radius:
+                return False
+            stage = max(level, -0.5 * deviation)
+            if not _count_below(heights, stage):
+                return False
+            cloud.keep_below(heights, stage)
+            body.offsets[body.count - 1] = stage + dot(self.normal, cloud.centre)
+            cloud.mix()
+        return False
+
+    def _forget_a_face(self) -> None:
+        loosest, most = 0, -np.inf
+        for face, slack in enumerate(self.body.slacks(self.cloud.centre)):
+            distance = slack / self.cloud.deviation(self.body.normals[face])
+            if distance > most:
+                loosest, most = face, distance
+        self.body.remove(loosest)
+
+
+@kernel
+def _count_below(heights: Floats, level: float) -> int:
+    count = 0
+    for height in heights:
+        count += height <= level
+    return count

@@ -1,0 +1,232 @@
+"""Where each round's options come from.
+
+A source keeps a buffer `menu`. Its `deal` fills the first rows, and says how many.
+"""
+
+import inspect
+import math
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from incentiva.compilation import Compiled, inline, is_builtin, is_compiled
+from incentiva.contracts import Floats
+from incentiva.errors import IncentivaError
+from incentiva.linalg import copy_into
+from incentiva.names import one_of
+from incentiva.parts import Registry, Spec, build_seeded, require_methods
+from incentiva.principals.desk import check_features
+from incentiva.streams import Lane, Stream, child_seed
+from incentiva.validation import MAX_OPTIONS, floats, number, whole
+
+
+class FixedArms(Compiled):
+    """The same options every round, without features."""
+
+    def __init__(self, arms: int) -> None:
+        self.menu = np.zeros((arms, 0))
+
+    @inline
+    def deal(self) -> int:
+        return len(self.menu)
+
+
+def _size_range(options: Any, most: int) -> tuple[int, int]:
+    ends = options if isinstance(options, list | tuple) and len(options) == 2 else (options, options)
+    fewest = whole("options", ends[0], 1, most)
+    return fewest, whole("options", ends[1], fewest, most)
+
+
+class RandomMenus(Compiled):
+    """Fresh random actions every round.
+
+    Args:
+        options: How many, or [fewest, most].
+        shape: Uniform on the unit "sphere", in the unit "ball", or in the "cube" [0, 1/√d]^d.
+        correlation: Between any two features, before an action is scaled to the sphere or the ball.
+    """
+
+    def __init__(
+        self, dim: int, rng: Stream, options: Any = 10, shape: str = "sphere", correlation: float = 0.0
+    ) -> None:
+        self.rng = rng
+        self.fewest, most = _size_range(options, MAX_OPTIONS)
+        self.menu = np.zeros((most, dim))
+        shape = one_of("shape", shape, ["sphere", "ball", "cube"])
+        self.in_ball, self.in_cube = shape == "ball", shape == "cube"
+        self.correlation = number("correlation", correlation, 0, 0 if self.in_cube else 1)
+
+    def deal(self) -> int:
+        return self._deal_within(0, self.menu.shape[1])
+
+    def _deal_within(self, first: int, end: int) -> int:
+        options = self.fewest
+        if options < len(self.menu):
+            options += self.rng.integers(len(self.menu) - options + 1)
+        own, common = math.sqrt(1 - self.correlation), math.sqrt(self.correlation)
+        for option in range(options):
+            action = self.menu[option, first:end]
+            if self.in_cube:
+                for feature in range(len(action)):
+                    action[feature] = self.rng.random() / math.sqrt(len(action))
+                continue
+            shared, squares = common * self.rng.standard_normal() if common else 0.0, 0.0
+            for feature in range(len(action)):
+                action[feature] = draw = shared + own * self.rng.standard_normal()
+                squares += draw * draw
+            length = self.rng.random() ** (1 / len(action)) if self.in_ball else 1.0
+            scale = length / math.sqrt(squares) if squares else 0.0
+            for feature in range(len(action)):
+                action[feature] *= scale
+        return options
+
+
+class SwitchingMenus(RandomMenus):
+    """Random actions in the first half of the features until round `at`, and in the others after it."""
+
+    def __init__(
+        self,
+        dim: int,
+        horizon: int,
+        rng: Stream,
+        options: Any = 10,
+        shape: str = "sphere",
+        at: int | None = None,
+    ) -> None:
+        super().__init__(whole("dim, for a switch of subspace,", dim, 2), rng, options, shape)
+        self.rounds_to_switch = horizon // 2 if at is None else whole("at", at, 0)
+
+    def deal(self) -> int:
+        dim = self.menu.shape[1]
+        if self.rounds_to_switch == 0:
+            self.menu.fill(0.0)
+        self.rounds_to_switch -= 1
+        return (
+            self._deal_within(0, dim // 2) if self.rounds_to_switch >= 0 else self._deal_within(dim // 2, dim)
+        )
+
+
+def _frozen_actions(actions: Any, dim: int) -> Floats:
+    # A read-only array is shared between runs as it is.
+    shared = isinstance(actions, np.ndarray) and not actions.flags.writeable and actions.dtype == np.float64
+    rows = (
+        np.ascontiguousarray(actions) if shared and actions.ndim == 2 else floats("actions", actions, ndim=2)
+    )
+    if rows.shape[1] != dim:
+        raise IncentivaError(f"the actions have {rows.shape[1]} features, but the game has {dim}")
+    check_features(rows)
+    rows.flags.writeable = False
+    return rows
+
+
+class Catalogue(Compiled):
+    """A fixed set of actions: all of them every round, or `options` of them drawn at random."""
+
+    def __init__(self, dim: int, rng: Stream, actions: Any, options: Any = None) -> None:
+        self.rng = rng
+        self.actions = _frozen_actions(actions, dim)
+        limit = min(len(self.actions), MAX_OPTIONS)
+        self.fewest, most = _size_range(len(self.actions) if options is None else options, limit)
+        self.menu = self.actions[:most].copy()
+        self.order = np.arange(len(self.actions))
+
+    def deal(self) -> int:
+        if self.fewest == len(self.actions):
+            return self.fewest
+        options = self.fewest + self.rng.integers(len(self.menu) - self.fewest + 1)
+        for option in range(options):
+            pick = option + self.rng.integers(len(self.order) - option)
+            self.order[option], self.order[pick] = self.order[pick], self.order[option]
+            copy_into(self.menu[option], self.actions[self.order[option]])
+        return options
+
+
+class ListedMenus(Compiled):
+    """Given menus, in order and then from the top again. Menu i has the next `sizes[i]` rows of `actions`."""
+
+    def __init__(self, dim: int, actions: Any, sizes: Any) -> None:
+        self.actions = _frozen_actions(actions, dim)
+        self.starts = np.concatenate([[0], np.cumsum(sizes, dtype=np.int64)])
+        if self.starts[-1] != len(self.actions) or np.min(sizes) < 1:
+            raise IncentivaError("sizes must be positive, and add up to the number of actions")
+        self.starts.flags.writeable = False
+        self.menu = np.zeros((whole("a menu's size", int(np.max(sizes)), 1, MAX_OPTIONS), dim))
+        self.next_menu = 0
+
+    def deal(self) -> int:
+        start, end = self.starts[self.next_menu], self.starts[self.next_menu + 1]
+        self.next_menu = (self.next_menu + 1) % (len(self.starts) - 1)
+        for row in range(start, end):
+            copy_into(self.menu[row - start], self.actions[row])
+        return end - start
+
+
+def read_menus(
+    file: str | Path, features: list[str] | None = None, decimal: str | None = None
+) -> dict[str, Any]:
+    """The settings of `ListedMenus`, from a table with a column `menu` and a row for each action."""
+    from incentiva.tables import plain, read_table
+
+    table = read_table(file, expect=["menu", *(features or [])], decimal=decimal)
+    features = features or [name for name in table.columns if plain(name) not in ("menu", "option", "")]
+    if not features:
+        raise IncentivaError(f"{table.name} has no columns of features beside `menu`")
+    names = table.text("menu").to_numpy().astype(str)
+    if (names == "").any():
+        raise IncentivaError(f"{table.place(int(np.argmax(names == '')))}: the menu is blank")
+    _, first_rows, which = np.unique(names, return_index=True, return_inverse=True)
+    order = np.argsort(first_rows[which], kind="stable")
+    actions = np.column_stack([table.numbers(name) for name in features])[order]
+    actions.flags.writeable = False
+    return {"type": ListedMenus, "actions": actions, "sizes": np.bincount(which)[np.argsort(first_rows)]}
+
+
+class OwnMenus(Compiled):
+    """Checks what a user's generator returns."""
+
+    def __init__(self, inner: Any, dim: int, most: int) -> None:
+        self.inner = inner
+        self.menu = np.zeros((most, dim))
+        self.round = 0
+
+    def deal(self) -> int:
+        actions = self.inner.draw(self.round)
+        if not 0 < len(actions) <= len(self.menu) or actions.shape[1] != self.menu.shape[1]:
+            raise IncentivaError(
+                "a generated menu must have shape (options, dim), with 1 to max_options options"
+            )
+        check_features(actions)
+        self.round += 1
+        for option in range(len(actions)):
+            copy_into(self.menu[option], actions[option])
+        return len(actions)
+
+
+class _PlainGenerator:
+    def __init__(self, draw: Any) -> None:
+        self.source = draw
+
+    def draw(self, round: int) -> Floats:
+        return floats(f"the menu of round {round}", self.source(round), ndim=2)
+
+
+MENUS: Registry = {
+    "random": RandomMenus,
+    "catalogue": Catalogue,
+    "table": read_menus,
+    "switch": SwitchingMenus,
+    "listed": ListedMenus,
+}
+
+
+def menu_source(spec: Spec, dim: int, horizon: int, max_options: int, seed: int) -> Any:
+    """The menus that `spec` names. A plain function is called as `function(round, rng)`."""
+    if inspect.isfunction(spec):
+        rng = np.random.default_rng(child_seed(seed, Lane.MENUS))
+        return OwnMenus(_PlainGenerator(lambda round: spec(round, rng)), dim, max_options)
+    source = build_seeded("kind of menus", spec, MENUS, seed, Lane.MENUS, dim=dim, horizon=horizon)
+    if is_builtin(type(source)):
+        return source
+    require_methods("generator of menus", source, "draw")
+    return OwnMenus(source if is_compiled(source) else _PlainGenerator(source.draw), dim, max_options)
