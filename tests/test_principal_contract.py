@@ -12,6 +12,8 @@ ARM_GAME = inc.Game([0.64, 0.99, 0.73, 0.61, 0.59], [0.30, 0.24, 0.88, 0.07, 0.6
 MENUS = np.random.default_rng(0).normal(size=(HORIZON, 5, 3)) / 2
 MENU_GAME = inc.ContextualGame([0.5, -0.6, 0.1], [0.1, 0.7, -0.4], menus=lambda round, rng: MENUS[round])
 PRINCIPALS = {
+    "adaptive": lambda seed: inc.AdaptiveIPA(5, HORIZON, seed=seed),
+    "adaptive-contextual": lambda seed: inc.AdaptiveContextualIPA(3, HORIZON, seed=seed),
     "contextual-ipa": lambda seed: inc.ContextualIPA(3, HORIZON, seed=seed),
     "contextual-oracle": lambda seed: inc.ContextualOracle(MENU_GAME.agent_rewards, HORIZON, seed=seed),
     "ipa": lambda seed: inc.IPA(5, HORIZON, seed=seed),

@@ -8,6 +8,8 @@ __version__ = "0.1.0"
 # Names load on first use, so that `import incentiva` does not wait for NumPy and Numba.
 _MODULES = {"agents": "agents", "bandits": "bandits", "bounds": "simulation.bounds", "geometry": "geometry"}
 _NAMES = {
+    "AdaptiveContextualIPA": "principals.adaptive_contextual_ipa",
+    "AdaptiveIPA": "principals.adaptive_ipa",
     "Compiled": "compilation",
     "ConformanceError": "errors",
     "ContextualGame": "simulation.game",

@@ -64,9 +64,15 @@ class Bandit(Protocol):
 
 
 class PricedBandit(Bandit, Protocol):
-    """A bandit that is fed raw rewards, and subtracts the prices itself when it selects."""
+    """A bandit that is fed raw rewards, and subtracts the prices itself when it selects.
+
+    Of these methods a user writes only `set_price`.
+    """
 
     def set_price(self, arm: int, price: float) -> None: ...
+
+    def mean(self, arm: int) -> float:
+        """The estimate of an arm's raw mean reward."""
 
     def repeat(self, arm: int, lever: Lever, limit: int) -> int:
         """As `Policy.repeat`: update `arm` for as long as it would be selected."""
@@ -79,6 +85,9 @@ class LinearBandit(Protocol):
         """The row of `actions` with the best score minus its price."""
 
     def update(self, action: Floats, reward: float) -> None: ...
+
+    def mean(self, action: Floats) -> float:
+        """The estimate of an action's mean reward. A user's bandit need not have this."""
 
 
 class OwnPrincipal(Protocol):

@@ -68,6 +68,8 @@ def build(kind: str, spec: Spec, registry: Registry, **facts: Any) -> Any:
         known_keys(settings, [name for name in named if name != "rng"])
     fixed = getattr(factory, "keywords", {})
     arguments = {name: value for name, value in facts.items() if name in named and name not in fixed}
+    # A fact that is not known leaves the part's own default in place.
+    arguments = {name: value for name, value in arguments.items() if value is not None}
     arguments |= settings
     for name, parameter in named.items():
         if parameter.default is parameter.empty and name not in arguments:

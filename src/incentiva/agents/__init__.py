@@ -2,16 +2,26 @@
 
 from typing import Any
 
+from incentiva.agents.changing import Changing
+from incentiva.agents.erratic import Erratic
 from incentiva.agents.greedy import Greedy
+from incentiva.agents.learning import Learning
 from incentiva.agents.own import OwnAgentSeat
+from incentiva.agents.strategic import Strategic
 from incentiva.compilation import is_builtin
 from incentiva.parts import Registry, Spec, build_seeded, require_methods
 from incentiva.preferences import Preferences
 from incentiva.streams import Lane
 
-__all__ = ["Greedy"]
+__all__ = ["Changing", "Erratic", "Greedy", "Learning", "Strategic"]
 
-AGENTS: Registry = {"greedy": Greedy}
+AGENTS: Registry = {
+    "greedy": Greedy,
+    "erratic": Erratic,
+    "changing": Changing,
+    "learning": Learning,
+    "strategic": Strategic,
+}
 
 
 def seat_agent(spec: Spec, preferences: Preferences, seed: int, **facts: Any) -> Any:

@@ -1,16 +1,21 @@
 """What the simulator needs of an agent."""
 
-from incentiva.compilation import Compiled, inline, kernel
-from incentiva.contracts import SEVERAL, Bid, Floats
+from typing import Any
+
+from incentiva.compilation import Compiled, inline
+from incentiva.contracts import Bid, Floats
+from incentiva.errors import IncentivaError
 from incentiva.preferences import Preferences
+from incentiva.validation import floats
 
 
-@kernel
-@inline
-def payment_on(option: int, bid: Bid, payments: Floats) -> float:
-    if bid.option == option:
-        return bid.amount
-    return payments[option] if bid.option == SEVERAL else 0.0
+def other_weights(name: str, value: Any, preferences: Preferences) -> Floats:
+    weights = floats(name, value)
+    if len(weights) != len(preferences.weights):
+        raise IncentivaError(
+            f"{name} has {len(weights)} numbers, but agent_rewards has {len(preferences.weights)}"
+        )
+    return weights
 
 
 class Agent(Compiled):

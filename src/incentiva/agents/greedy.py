@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from incentiva.agents.base import Agent, payment_on
+from incentiva.agents.base import Agent
+from incentiva.bids import payment_on
 from incentiva.compilation import inline
 from incentiva.contracts import SEVERAL, Bid, Floats
 from incentiva.names import one_of
@@ -29,7 +30,7 @@ class Greedy(Agent):
 
     @inline
     def choose(self, menu: Floats, payments: Floats, bid: Bid) -> int:
-        return self.best_reply(self.preferences, len(menu), payments, bid)
+        return self.best_reply(self.benchmark, len(menu), payments, bid)
 
     @inline
     def best_reply(self, believed: Preferences, options: int, payments: Floats, bid: Bid) -> int:

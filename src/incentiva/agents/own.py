@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from incentiva.agents.base import Agent, payment_on
+from incentiva.agents.base import Agent
+from incentiva.bids import payment_on
 from incentiva.contracts import Bid, Floats, OwnAgent
 from incentiva.errors import IncentivaError
 from incentiva.preferences import Preferences

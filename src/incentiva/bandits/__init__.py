@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from incentiva.bandits.auto_moss import AutoMOSS
+from incentiva.bandits.auto_oful import AutoOFUL
 from incentiva.bandits.kl_ucb import KLUCB
 from incentiva.bandits.linear_thompson import LinearThompson
 from incentiva.bandits.moss import MOSS
@@ -14,13 +16,18 @@ from incentiva.errors import IncentivaError
 from incentiva.parts import Registry, Spec, build_seeded, parameters, require_methods
 from incentiva.streams import Lane
 
-__all__ = ["CWOFUL", "KLUCB", "MOSS", "OFUL", "UCB", "LinearThompson", "Thompson"]
+__all__ = ["CWOFUL", "KLUCB", "MOSS", "OFUL", "UCB", "AutoMOSS", "AutoOFUL", "LinearThompson", "Thompson"]
 
-BANDITS: Registry = {"ucb": UCB, "thompson": Thompson, "kl-ucb": KLUCB, "moss": MOSS}
-LINEAR_BANDITS: Registry = {"cw-oful": CWOFUL, "oful": OFUL, "linear-thompson": LinearThompson}
+BANDITS: Registry = {"ucb": UCB, "thompson": Thompson, "kl-ucb": KLUCB, "moss": MOSS, "auto-moss": AutoMOSS}
+LINEAR_BANDITS: Registry = {
+    "cw-oful": CWOFUL,
+    "oful": OFUL,
+    "linear-thompson": LinearThompson,
+    "auto-oful": AutoOFUL,
+}
 
 
-def priced_bandit(spec: Spec, arms: int, horizon: int, noise: float, seed: int) -> Any:
+def priced_bandit(spec: Spec, arms: int, horizon: int, noise: float | None, seed: int) -> Any:
     """The bandit that `spec` names, behind the `PricedBandit` contract."""
     bandit = build_seeded("bandit", spec, BANDITS, seed, Lane.BANDIT, arms=arms, horizon=horizon, noise=noise)
     require_methods("bandit for fixed arms", bandit, "select", "update")
@@ -42,7 +49,7 @@ def linear_bandit(spec: Spec, dim: int, seed: int, **facts: Any) -> Any:
     if not parameters(bandit.select):
         raise IncentivaError(f"{type(bandit).__name__} is no linear bandit: it needs select(actions, prices)")
     if not is_builtin(type(bandit)):
-        return OwnLinearBandit(bandit)
+        return OwnLinearBandit(bandit, dim)
     if bandit.dim != dim:
         raise IncentivaError(f"the bandit has dim = {bandit.dim}, but the principal has {dim}")
     return bandit

@@ -64,6 +64,10 @@ class IndexBandit(Compiled):
         self.ranking.set_score(arm, score)
         return rounds
 
+    def mean(self, arm: int) -> float:
+        check_arm(arm, len(self.counts))
+        return self.totals[arm] / max(self.counts[arm], 1)
+
     def set_price(self, arm: int, price: float) -> None:
         check_arm(arm, len(self.counts))
         self.prices[arm] = price

@@ -4,51 +4,57 @@ from typing import Any
 
 import numpy as np
 
+from incentiva.bandits.ridge import RidgeBandit
 from incentiva.compilation import Compiled
 from incentiva.contracts import Floats
 from incentiva.errors import IncentivaError
 from incentiva.stepwise import Stepwise
 
 
-class OwnPricedBandit(Stepwise):
-    """Holds a bandit that has `set_price`."""
+class BlackBox(Stepwise):
+    """Holds a bandit that knows nothing of prices, and feeds it X - π̂ as Algorithm 1 does."""
 
     def __init__(self, inner: Any, arms: int) -> None:
         self.inner = inner
-        self.arms = arms
+        self.shifts = np.zeros(arms)
+        self.counts = np.zeros(arms)
+        self.totals = np.zeros(arms)
 
     def select(self) -> int:
         arm = self.inner.select()
-        if arm is None or not 0 <= arm < self.arms or arm != int(arm):
+        if arm is None or not 0 <= arm < len(self.counts) or arm != int(arm):
             raise IncentivaError("the bandit's select() must return a whole number from 0 to arms - 1")
         return int(arm)
 
     def update(self, arm: int, reward: float) -> None:
-        self.inner.update(arm, reward)
+        self.inner.update(arm, reward - self.shifts[arm])
+        self.counts[arm] += 1
+        self.totals[arm] += reward
+
+    def mean(self, arm: int) -> float:
+        return self.totals[arm] / max(self.counts[arm], 1)
+
+    def set_price(self, arm: int, price: float) -> None:
+        if price < np.inf:
+            self.shifts[arm] = price
+
+
+class OwnPricedBandit(BlackBox):
+    """Holds a bandit that has `set_price`, and so is fed raw rewards."""
 
     def set_price(self, arm: int, price: float) -> None:
         self.inner.set_price(arm, price)
 
 
-class BlackBox(OwnPricedBandit):
-    """Holds a bandit that knows nothing of prices, and feeds it X - π̂ as Algorithm 1 does."""
-
-    def __init__(self, inner: Any, arms: int) -> None:
-        super().__init__(inner, arms)
-        self.prices = np.zeros(arms)
-
-    def update(self, arm: int, reward: float) -> None:
-        self.inner.update(arm, reward - self.prices[arm])
-
-    def set_price(self, arm: int, price: float) -> None:
-        self.prices[arm] = price
-
-
 class OwnLinearBandit(Compiled):
     """Hands it copies, so that it can keep or change what it is given."""
 
-    def __init__(self, inner: Any) -> None:
+    def __init__(self, inner: Any, dim: int) -> None:
         self.inner = inner
+        self.regression = RidgeBandit(dim, ridge=1.0)
+
+    def mean(self, action: Floats) -> float:
+        return self.regression.mean(action)
 
     def select(self, actions: Floats, prices: Floats) -> int:
         row = self.inner.select(actions.copy(), prices.copy())
@@ -58,3 +64,4 @@ class OwnLinearBandit(Compiled):
 
     def update(self, action: Floats, reward: float) -> None:
         self.inner.update(action.copy(), reward)
+        self.regression.update(action, reward)

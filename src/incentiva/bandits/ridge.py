@@ -46,6 +46,9 @@ class RidgeBandit(Compiled):
         for row in range(self.dim):
             add_scaled(self.root[row], -shrink * image[row], gain)
 
+    def mean(self, action: Floats) -> float:
+        return dot(action[: self.dim], self.estimate)
+
     def optimistic_choice(self, actions: Floats, prices: Floats, radius: float) -> int:
         """The action with the best ⟨θ̂, a⟩ + radius·‖a‖ - price, in the Σ⁻¹ norm."""
         check_menu(actions, prices, self.dim)

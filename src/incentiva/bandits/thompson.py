@@ -44,6 +44,10 @@ class Thompson(Stepwise):
         while self.first_untried < self.arms and self.counts[self.first_untried]:
             self.first_untried += 1
 
+    def mean(self, arm: int) -> float:
+        check_arm(arm, self.arms)
+        return self.means[arm]
+
     def set_price(self, arm: int, price: float) -> None:
         check_arm(arm, self.arms)
         self.prices[arm] = price

@@ -21,7 +21,7 @@ _FORMATS = {types.boolean: "?", types.int64: "q", types.float64: "d"}
 class _Freezing(type):
     def __call__(cls, *args: Any, **kwargs: Any) -> Any:
         instance = super().__call__(*args, **kwargs)
-        instance._freeze()
+        instance.__freeze__()
         return instance
 
 
@@ -59,9 +59,9 @@ class Compiled(metaclass=_Freezing):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
-        self._freeze()
+        self.__freeze__()
 
-    def _freeze(self) -> None:
+    def __freeze__(self) -> None:
         """Move the fields into one block of memory, which Python and compiled code then share."""
         values = vars(self)
         fields = tuple((name, _type_of(value)) for name, value in values.items())
@@ -79,11 +79,11 @@ class Compiled(metaclass=_Freezing):
         object.__setattr__(self, "_block", block)
         object.__setattr__(self, "_address", address_of(block))
         for name, kind in fields:
-            self._store(name, kind, values[name])
+            self.__store(name, kind, values[name])
         for name, offset in layout.late_methods.items():
             block[offset] = late_address(layout, name)
 
-    def _store(self, name: str, kind: Any, value: Any) -> None:
+    def __store(self, name: str, kind: Any, value: Any) -> None:
         offset = 8 * self._numba_type_.offsets[name]
         if kind in _FORMATS:
             struct.pack_into(_FORMATS[kind], self._block.data, offset, value)
@@ -110,7 +110,7 @@ class Compiled(metaclass=_Freezing):
                 raise IncentivaError(
                     f"{type(self).__name__}.{name} must be set in __init__, and keep the type it had there"
                 )
-            self._store(name, kind, value)
+            self.__store(name, kind, value)
 
 
 def address_of(array: np.ndarray) -> int:

@@ -65,6 +65,11 @@ class Cloud(Compiled):
         whitened = combine(direction, self.frame)
         return math.sqrt(dot(whitened, whitened))
 
+    def spread(self) -> float:
+        """At least the standard deviation along any unit direction."""
+        entries = self.frame.ravel()
+        return math.sqrt(dot(entries, entries))
+
     def heights(self, direction: Floats) -> Floats:
         """direction·(x - centre) at every point."""
         return combine(combine(direction, self.frame), self.points)

@@ -51,6 +51,14 @@ class KnowledgeSet(Compiled):
         self.cloud.fill_ball()
         self.ellipsoid_is_fitted = False
 
+    def loosen(self, distance: float) -> None:
+        """Move every face out, to take back in what a false reply may have cut off."""
+        for face in range(self.body.count):
+            self.body.offsets[face] += distance
+        for _ in range(2 * self.cloud.is_drawn):
+            self.cloud.mix()
+        self.ellipsoid_is_fitted = False
+
     def cut(self, direction: Floats, offset: float) -> bool:
         """Keep the x with direction·x ≤ offset. If there are none, change nothing and return False."""
         length = math.sqrt(dot(direction, direction))

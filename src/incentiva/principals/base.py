@@ -76,8 +76,7 @@ class Principal:
         del self._open[offer._round]
         if contradicted:
             warnings.warn(
-                f"the choice of option {choice} after offer {offer._round} contradicts the agent's earlier "
-                "replies; the principal is searching again",
+                "the agent's reply contradicts his earlier ones; the principal will check her prices again",
                 ContradictionWarning,
                 stacklevel=2,
             )

@@ -1,7 +1,8 @@
-"""The defaults of the `Policy` contract."""
+"""What policies share."""
 
 import math
 
+from incentiva.compilation import kernel
 from incentiva.contracts import Floats
 from incentiva.stepwise import Stepwise
 
@@ -12,3 +13,9 @@ class BasePolicy(Stepwise):
 
     def width(self, menu: Floats) -> float:
         return math.nan
+
+
+@kernel
+def audit_interval(horizon: int, rounds: int) -> int:
+    """Rounds between checks for a price that has fallen unnoticed. Their cost and the delay are both o(T)."""
+    return int(max(horizon, rounds) ** 0.75) + 20

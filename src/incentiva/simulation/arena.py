@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from incentiva.agents.base import payment_on
+from incentiva.bids import payment_on
 from incentiva.compilation import Compiled, inline, is_compiled, linked_late, rarely_runs, without_gil
 from incentiva.contracts import SEVERAL, Bid, Floats, Ints
 from incentiva.preferences import worth

@@ -1,0 +1,43 @@
+"""An agent whose preferences change partway."""
+
+from typing import Any
+
+import numpy as np
+
+from incentiva.agents.base import other_weights
+from incentiva.agents.greedy import Greedy
+from incentiva.contracts import Floats
+from incentiva.linalg import copy_into
+from incentiva.preferences import Preferences
+from incentiva.streams import Stream
+from incentiva.validation import whole
+
+
+class Changing(Greedy):
+    """Greedy on the game's `agent_rewards` for `at` rounds (by default, half), and on `after` from then on."""
+
+    def __init__(
+        self,
+        preferences: Preferences,
+        rng: Stream,
+        horizon: int,
+        after: Any,
+        at: int | None = None,
+        ties: str = "against",
+    ) -> None:
+        super().__init__(preferences, rng, ties)
+        self.is_steady = False
+        self.after = other_weights("after", after, preferences)
+        self.rounds_to_change = horizon // 2 if at is None else whole("at", at, 0)
+
+    @property
+    def acted_on(self) -> list[Floats]:
+        return [np.array(self.preferences.weights), self.after]
+
+    def meet(self, menu: Floats) -> None:
+        if self.rounds_to_change == 0:
+            copy_into(self.preferences.weights, self.after)
+            self.preferences.evaluate(menu)
+        else:
+            self.preferences.meet(menu)
+        self.rounds_to_change -= 1

@@ -1,0 +1,23 @@
+"""An agent who extracts the information rent (the paper's section 7)."""
+
+from typing import Any
+
+from incentiva.agents.base import other_weights
+from incentiva.agents.greedy import Greedy
+from incentiva.contracts import Floats
+from incentiva.preferences import Preferences
+from incentiva.streams import Stream
+
+
+class Strategic(Greedy):
+    """Greedy on the false preferences `pretends`. His utility is counted with his true ones."""
+
+    def __init__(self, preferences: Preferences, rng: Stream, pretends: Any, ties: str = "against") -> None:
+        super().__init__(preferences, rng, ties)
+        self.benchmark = Preferences(
+            other_weights("pretends", pretends, preferences), len(preferences.values)
+        )
+
+    def meet(self, menu: Floats) -> None:
+        self.preferences.meet(menu)
+        self.benchmark.meet(menu)
