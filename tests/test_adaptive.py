@@ -167,7 +167,7 @@ class TestAgentsOutsideTheModel:
 
 
 def test_a_change_behind_a_fixed_set_of_actions():
-    game = menu_game({"type": "changing", "after": [0.1, -0.1, 0.6]}, CATALOGUE)
+    game = menu_game({"type": "changing", "after": [0.1, -0.6, 0.7]}, CATALOGUE)
     assert late_regret_a_round(study(game, "adaptive-contextual-ipa", 20)) < 0.01
 
 

@@ -14,7 +14,7 @@ from incentiva.validation import whole
 
 
 class Changing(Greedy):
-    """Greedy on the game's `agent_rewards` for `at` rounds (by default, half), and on `after` from then on."""
+    """Greedy on `agent_rewards` for `at` rounds (by default, half of them), and on `after` from then on."""
 
     def __init__(
         self,

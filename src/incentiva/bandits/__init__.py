@@ -27,9 +27,9 @@ LINEAR_BANDITS: Registry = {
 }
 
 
-def priced_bandit(spec: Spec, arms: int, horizon: int, noise: float | None, seed: int) -> Any:
+def priced_bandit(spec: Spec, arms: int, seed: int, **facts: Any) -> Any:
     """The bandit that `spec` names, behind the `PricedBandit` contract."""
-    bandit = build_seeded("bandit", spec, BANDITS, seed, Lane.BANDIT, arms=arms, horizon=horizon, noise=noise)
+    bandit = build_seeded("bandit", spec, BANDITS, seed, Lane.BANDIT, arms=arms, **facts)
     require_methods("bandit for fixed arms", bandit, "select", "update")
     if parameters(bandit.select):
         raise IncentivaError(

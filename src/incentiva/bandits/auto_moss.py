@@ -8,7 +8,7 @@ from incentiva.bandits.index import check_arm
 from incentiva.bandits.ranking import Ranking
 from incentiva.compilation import Compiled, inline, rarely_runs
 from incentiva.contracts import Lever
-from incentiva.validation import MAX_ARMS, number, whole
+from incentiva.validation import MAX_ARMS, number, positive, whole
 
 _EXPLORATION = 1.5
 # The variance of all arms counts as this many rewards of each.
@@ -22,14 +22,19 @@ class AutoMOSS(Compiled):
     - With few rounds for each arm, means are shrunk toward the mean of all arms, and some go untried.
     - Past the horizon, T doubles.
 
+    `reward_bound` is the rough size of the differences between arms; a principal passes her `max_payment`.
     Bonuses are worked out again only when counts have grown by a few percent, so most rounds cost a sum.
     """
 
-    def __init__(self, arms: int, horizon: int, noise: float | None = None) -> None:
+    def __init__(
+        self, arms: int, horizon: int, noise: float | None = None, reward_bound: float = 1.0
+    ) -> None:
         self.arms = whole("arms", arms, 1, MAX_ARMS)
         self.horizon = float(whole("horizon", horizon))
         self.knows_noise = noise is not None
         self.variance = 0.0 if noise is None else number("noise", noise, low=0) ** 2
+        # A variance that counts as one reward of each arm. It keeps trying arms that have never yet paid off.
+        self.hunch = (0.3 * positive("reward_bound", reward_bound)) ** 2
         # Rewards are kept as differences from the first, so that their squares lose no digits.
         self.origin = 0.0
         self.counts = np.zeros(self.arms)
@@ -42,7 +47,6 @@ class AutoMOSS(Compiled):
         self.rounds = 0
         self.survey_due = 0
         # What the last survey of all arms found.
-        self.price_scale = 0.0
         self.prior_mean = self.prior_count = 0.0
         self.fewest_tries = 1.0
 
@@ -120,8 +124,7 @@ class AutoMOSS(Compiled):
             return
         variance = self.variance
         if not self.knows_noise:
-            # The last term keeps trying an arm whose rewards have all been equal so far.
-            scatter = self._scatter(arm) + _BORROWED * variance + self.price_scale**2
+            scatter = self._scatter(arm) + _BORROWED * variance + self.hunch
             variance = scatter / (max(count - 1, 0) + _BORROWED)
         count += self.prior_count
         shortfall = math.log(1 + max(self.horizon / (self.arms * count), 1.0))
@@ -134,17 +137,15 @@ class AutoMOSS(Compiled):
         while self.horizon < self.rounds:
             self.horizon *= 2
         scatter = freedom = tried = 0.0
-        self.price_scale = 0.0
         for arm in range(self.arms):
             count = self.counts[arm]
-            self.price_scale += self.prices[arm] / self.arms if self.prices[arm] < np.inf else 0.0
             tried += count > 0
             if count > 1:
                 # No arm speaks for more than a few dozen rewards, or the leader would speak for all.
                 say = min(count - 1, 50)
                 scatter, freedom = scatter + say * self._scatter(arm) / (count - 1), freedom + say
         if not self.knows_noise:
-            self.variance = (scatter + self.price_scale**2) / (freedom + 1)
+            self.variance = (scatter + self.hunch) / (freedom + 1)
         rounds_each = self.horizon / self.arms
         self.fewest_tries = max(math.floor(math.log2(rounds_each / 25)), 0.0)
         self._fit_prior(tried, rounds_each)
@@ -166,7 +167,7 @@ class AutoMOSS(Compiled):
         spread = (
             max(second / weight - self.prior_mean**2, 0.0)
             + 0.3 * self.variance / math.sqrt(tried)
-            + self.price_scale**2 / 4
+            + self.hunch / 4
         )
         # The prior fades as rounds become plentiful, so that an arm unlike the others is still found.
         scarcity = 1 / (1 + (rounds_each / 400) ** 2)

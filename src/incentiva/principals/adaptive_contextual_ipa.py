@@ -72,7 +72,8 @@ class AdaptiveContextualPolicy(BasePolicy):
     def learn(self, menu: Floats, payments: Floats, bid: Bid, choice: int, reward: float) -> None:
         self.bandit.update(menu[choice], reward)
         self.rounds += 1
-        self.trust += 1
+        self.trust = min(self.trust * (1 + self.rounds**-0.7), 1e15)
+        scale = self.agent_bound * longest_row(menu)
         for cuts in range(_CUTS_A_REPLY):
             declined, distance = self._most_telling(menu, payments, bid, choice)
             if distance > _USEFUL_CUT:
@@ -83,14 +84,17 @@ class AdaptiveContextualPolicy(BasePolicy):
             elif distance < -1 and bid.option == choice:
                 self.low_audit_due = self.rounds
             # The more he slips, the less surprise it takes for a slip to be the likelier explanation.
-            plausible = -distance < max(self.sure + 1.5 - 12 * math.sqrt(self.alarm.slip_rate()), 2.0)
+            plausible = -distance < max(self.sure + 1.5 - 30 * self.alarm.slip_rate(), 2.5)
             lead = payment_on(choice, bid, payments) - payment_on(declined, bid, payments)
-            if not (plausible and self.knowledge.cut(difference(menu[declined], menu[choice]), lead)):
-                if cuts == 0:
-                    self._doubt(difference(menu[declined], menu[choice]), not plausible)
-                    return
-                break
-        self.alarm.hear_agreement(bid.amount > 2 * _TIE_BREAK * self.agent_bound * longest_row(menu))
+            direction = difference(menu[declined], menu[choice])
+            if not (plausible and self.knowledge.cut(direction, lead)):
+                if cuts > 0:
+                    break
+                # Only a choice that is far out, in money too, is evidence that he slips.
+                forgone = dot(self.knowledge.cloud.centre, direction) - lead
+                self._doubt(direction, -distance > 3 * self.sure and forgone > 0.05 * scale)
+                return
+        self.alarm.hear_agreement(bid.amount > 2 * _TIE_BREAK * scale)
 
     def width(self, menu: Floats) -> float:
         self.knowledge.certify()
@@ -151,12 +155,14 @@ class AdaptiveContextualPolicy(BasePolicy):
         if self.alarm.hear_contradiction(is_wild):
             dim, length = len(direction), math.sqrt(dot(direction, direction))
             # If the last loosening has only just failed, this one is several times as wide.
-            calm = (self.rounds - self.loosened_at) / (10 * dim + self.rounds / 50)
+            calm = (self.rounds - self.loosened_at) / (10 * dim + 20)
             least = self.sure * self.knowledge.cloud.deviation(direction) / length if length else 0.0
             self.loosening = min(max(least, 4 * self.loosening / (1 + calm**2)), self.agent_bound)
             self.loosened_at = self.rounds
             self.knowledge.loosen(self.loosening)
-            self.trust = max(min(self.trust, self.rounds) / 4, 2 * dim)
+            if calm > 1:
+                # Beliefs that fail again and again, after a time, are those of an agent who drifts.
+                self.trust = min(self.trust, self.rounds) / 4
             self.low_audit_due = min(self.low_audit_due, self.rounds + 20)
             self.side_audit_due = min(self.side_audit_due, self.rounds + 20)
 

@@ -1,4 +1,4 @@
-"""Adaptive IPA: search a price only as far as it pays, learn from every reward, and check what was learned."""
+"""Adaptive IPA: search a price only as far as it pays, learn from every reward, and check again."""
 
 import math
 
@@ -185,7 +185,9 @@ class AdaptiveIPA(ArmPrincipal):
         arms, horizon = whole("arms", arms, 1, MAX_ARMS), whole("horizon", horizon)
         max_payment = positive("max_payment", max_payment)
         noise = None if noise is None else number("noise", noise, low=0)
-        learner = priced_bandit(bandit, arms, horizon, noise, checked_seed(seed))
+        learner = priced_bandit(
+            bandit, arms, checked_seed(seed), horizon=horizon, noise=noise, reward_bound=max_payment
+        )
         super().__init__(AdaptiveIPAPolicy(arms, horizon, max_payment, learner), horizon, arms, max_payment)
 
     @property

@@ -117,7 +117,8 @@ class IPA(ArmPrincipal):
     ) -> None:
         arms, horizon = whole("arms", arms, 1, MAX_ARMS), whole("horizon", horizon)
         max_payment = positive("max_payment", max_payment)
-        learner = priced_bandit(bandit, arms, horizon, number("noise", noise, low=0), checked_seed(seed))
+        facts = {"horizon": horizon, "noise": number("noise", noise, low=0), "reward_bound": max_payment}
+        learner = priced_bandit(bandit, arms, checked_seed(seed), **facts)
         super().__init__(IPAPolicy(arms, horizon, max_payment, learner), horizon, arms, max_payment)
 
     @property

@@ -79,5 +79,6 @@ class Oracle(ArmPrincipal):
     ) -> None:
         preferences, horizon = known_preferences(agent_rewards), whole("horizon", horizon)
         arms = len(preferences.weights)
-        learner = priced_bandit(bandit, arms, horizon, number("noise", noise, low=0), checked_seed(seed))
+        noise = number("noise", noise, low=0)
+        learner = priced_bandit(bandit, arms, checked_seed(seed), horizon=horizon, noise=noise)
         super().__init__(OraclePolicy(preferences, learner), horizon, arms, np.inf)
