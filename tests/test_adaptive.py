@@ -118,15 +118,16 @@ def test_one_false_reply_is_recovered_from(lie, round_of_lie):
     assert 0.45 < principal.prices[1] < 0.47
 
 
-def test_an_arm_that_cannot_be_bought_is_given_up():
-    s, principal, wasted = np.array([0.0, 3.0, 2.7]), inc.AdaptiveIPA(3, 2000), 0
+@pytest.mark.parametrize("bandit", ["auto-moss", "ucb", "thompson"])
+def test_an_arm_that_cannot_be_bought_is_given_up(bandit):
+    s, principal, wasted = np.array([0.0, 3.0, 2.7]), inc.AdaptiveIPA(3, 2000, bandit=bandit, seed=0), 0
     with pytest.warns(inc.ContradictionWarning):
         for _ in range(2000):
             offer = principal.offer()
             choice = int(np.argmax(s + offer.payments))
             principal.observe(offer, choice, [9.0, 0.0, 1.0][choice])
             wasted += choice != 2
-    assert wasted < 100
+    assert wasted < 100 and principal.prices[0] == np.inf
 
 
 def test_open_offers_in_any_order():
@@ -184,3 +185,37 @@ def test_the_rent_is_split_as_predicted():
     for row in inc.run("rent", principals=["adaptive-ipa"], horizon=200_000, runs=20).summary:
         assert row["principal_utility"] / 200_000 == pytest.approx(0.07 + 0.15, abs=0.005)
         assert row["agent_utility"] / 200_000 == pytest.approx(1.54 - 0.15, abs=0.01)
+
+
+def test_a_batch_of_offers_asks_different_questions():
+    rng, regrets = np.random.default_rng(0), []
+    for _ in range(10):
+        principal, earned = inc.AdaptiveIPA(5, 10_000), 0.0
+        for _ in range(100):
+            for offer in [principal.offer() for _ in range(100)]:
+                choice = np.argmax(S + offer.payments)
+                principal.observe(offer, choice, THETA[choice] + rng.normal())
+                earned += THETA[choice] - offer.payments[choice]
+        regrets.append(6200 - earned)
+    assert np.median(regrets) < 200
+
+
+@pytest.mark.parametrize("settings", [{}, {"noise": 1}])
+def test_a_loose_max_payment_does_not_lose_the_best_arm(table_3, settings):
+    assert regret(table_3, {"type": "adaptive-ipa", "max_payment": 100} | settings, 200) < 880
+
+
+def test_a_tight_max_payment_does_not_lose_a_lottery():
+    game = inc.Game([0.009, 0.008, 0.007], [0.02, 0.1, 0.01], rewards="bernoulli")
+    assert regret(game, {"type": "adaptive-ipa", "max_payment": 0.01}, 1000) < 15
+
+
+def test_a_constant_feature_changes_little():
+    def with_year(year):
+        menus = np.random.default_rng(0).normal(size=(30_000, 3)) / 2
+        menus[:, 2] = year
+        listed = {"type": "listed", "actions": menus, "sizes": [10] * 3000}
+        game = inc.ContextualGame([0.6, -0.5, 0], [-0.2, 0.9, 0], menus=listed)
+        return regret(game, "adaptive-contextual-ipa", 20, 3000)
+
+    assert with_year(2000) < 1.5 * with_year(1)

@@ -121,3 +121,11 @@ def test_play_ends_at_the_horizon(table_3):
 def test_bad_settings_are_named(setting):
     with pytest.raises(inc.IncentivaError, match=next(iter(setting))):
         inc.IPA(**{"arms": 3, "horizon": 10} | setting)
+
+
+def test_a_simulation_that_is_refused_midway_changes_nothing(table_3):
+    principal = inc.IPA(5, 1000, bandit="kl-ucb")
+    with pytest.raises(inc.IncentivaError, match="outside"):
+        inc.simulate(principal, table_3, seed=0)
+    assert principal.rounds == 0 and principal.price_bounds.tolist() == [[0, 1]] * 5
+    assert principal.offer().payments[0] == 0.5

@@ -135,3 +135,32 @@ def test_compiled_classes_refuse_what_would_go_wrong_silently():
     ]:
         with pytest.raises(Exception, match=message):
             action()
+
+
+def test_a_returned_field_outlives_its_object():
+    class Holder(inc.Compiled):
+        def __init__(self):
+            self.values = np.ones(10**6)
+
+        def get(self):
+            return self.values
+
+    assert Holder().get().sum() == 10**6
+
+
+def test_runs_do_not_share_mutable_settings(table_3):
+    class Keeper(own_ucb(object)):
+        def __init__(self, arms, horizon, counts):
+            super().__init__(arms, horizon)
+            self.counts = counts
+
+    bandit = {"type": Keeper, "counts": np.zeros(5)}
+    scenario = inc.Scenario(table_3, {"own": {"type": "ipa", "bandit": bandit}, "ipa": "ipa"}, 300, runs=3)
+    results = inc.run(scenario, jobs=1)
+    assert results["own"]["regret"] == pytest.approx(results["ipa"]["regret"])
+
+
+def test_a_subclass_is_told_the_noise():
+    game = inc.Game([0.2, 0.9], [0.9, 0.1], noise=0.01)
+    results = inc.run(inc.Scenario(game, {"own": type("Own", (inc.IPA,), {}), "ipa": "ipa"}, 500, runs=1))
+    assert results["own"]["regret"] == results["ipa"]["regret"]

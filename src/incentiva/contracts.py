@@ -71,6 +71,12 @@ class PricedBandit(Bandit, Protocol):
 
     def set_price(self, arm: int, price: float) -> None: ...
 
+    def hold(self, arm: int) -> None:
+        """A reward from `arm` is still awaited, so it is less in need of another try."""
+
+    def release(self) -> None:
+        """Rewards are coming in again."""
+
     def mean(self, arm: int) -> float:
         """The estimate of an arm's raw mean reward."""
 

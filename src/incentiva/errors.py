@@ -30,4 +30,4 @@ def describe_failure(error: BaseException) -> str:
     not_theirs = ("<", str(Path(__file__).parent), *map(sysconfig.get_path, ("stdlib", "purelib", "scripts")))
     frames = [f for f in traceback.extract_tb(error.__traceback__) if not f.filename.startswith(not_theirs)]
     place = f" ({frames[-1].filename}, line {frames[-1].lineno})" if frames else ""
-    return f"{type(error).__name__}: {text}{place}"
+    return ", ".join([f"{type(error).__name__}: {text}{place}", *getattr(error, "__notes__", [])])

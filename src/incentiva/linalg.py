@@ -52,6 +52,20 @@ def longest_row(matrix: Floats) -> float:
 
 
 @kernel
+@inline
+@vectorised
+def extent(matrix: Floats) -> float:
+    """The largest distance of a row from the first: at least half the largest between any two."""
+    longest = 0.0
+    for row in range(1, len(matrix)):
+        squares = 0.0
+        for column in range(matrix.shape[1]):
+            squares += (matrix[row, column] - matrix[0, column]) ** 2
+        longest = max(longest, squares)
+    return math.sqrt(longest)
+
+
+@kernel
 def difference(left: Floats, right: Floats) -> Floats:
     result = np.empty(len(left))
     for index in range(len(left)):

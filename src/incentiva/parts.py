@@ -7,6 +7,7 @@ import inspect
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
+from incentiva.compilation import is_builtin
 from incentiva.errors import IncentivaError
 from incentiva.names import known_keys, one_of
 from incentiva.streams import Lane, Stream, child_seed
@@ -23,6 +24,9 @@ def located(place: str) -> Iterator[None]:
         yield
     except IncentivaError as error:
         raise IncentivaError(f"{place}: {error}") from error.__cause__
+    except Exception as error:
+        error.add_note(f"in {place}")
+        raise
 
 
 def resolve(kind: str, spec: Spec, registry: Registry) -> tuple[Any, dict[str, Any]]:
@@ -51,6 +55,13 @@ def _class_parameters(cls: Any) -> Mapping[str, inspect.Parameter]:
     return dict(list(inspect.signature(cls.__init__).parameters.items())[1:])
 
 
+def as_function(spec: Spec) -> Callable[..., Any] | None:
+    """The plain function that `spec` names, with its settings bound, if it names one."""
+    settings = dict(spec) if isinstance(spec, Mapping) else {"type": spec}
+    function = settings.pop("type", None)
+    return functools.partial(function, **settings) if inspect.isfunction(function) else None
+
+
 def is_factory(thing: Any) -> bool:
     return isinstance(thing, type | functools.partial) or inspect.isroutine(thing)
 
@@ -70,7 +81,8 @@ def build(kind: str, spec: Spec, registry: Registry, **facts: Any) -> Any:
     arguments = {name: value for name, value in facts.items() if name in named and name not in fixed}
     # A fact that is not known leaves the part's own default in place.
     arguments = {name: value for name, value in arguments.items() if value is not None}
-    arguments |= settings
+    # A user's class may change a list that it is given, and the next run must not inherit that.
+    arguments |= settings if is_builtin(factory) else copy.deepcopy(settings)
     for name, parameter in named.items():
         if parameter.default is parameter.empty and name not in arguments:
             raise IncentivaError(f"the {kind} needs `{name}`")

@@ -7,13 +7,14 @@ from incentiva.agents.erratic import Erratic
 from incentiva.agents.greedy import Greedy
 from incentiva.agents.learning import Learning
 from incentiva.agents.own import OwnAgentSeat
+from incentiva.agents.populations import Curve, Fitted, Logit, MixedLogit
 from incentiva.agents.strategic import Strategic
 from incentiva.compilation import is_builtin
 from incentiva.parts import Registry, Spec, build_seeded, require_methods
 from incentiva.preferences import Preferences
 from incentiva.streams import Lane
 
-__all__ = ["Changing", "Erratic", "Greedy", "Learning", "Strategic"]
+__all__ = ["Changing", "Curve", "Erratic", "Fitted", "Greedy", "Learning", "Logit", "MixedLogit", "Strategic"]
 
 AGENTS: Registry = {
     "greedy": Greedy,

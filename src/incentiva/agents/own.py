@@ -22,6 +22,6 @@ class OwnAgentSeat(Agent):
         for option in range(options):
             offered[option] = payment_on(option, bid, payments)
         choice = self.inner.choose(self.preferences.values[:options].copy(), offered)
-        if choice is None or not 0 <= choice < options or choice != int(choice):
+        if choice is None or np.asarray(choice).ndim or not 0 <= choice < options or choice != int(choice):
             raise IncentivaError("the agent's choose() must return a whole number from 0 to options - 1")
         return int(choice)

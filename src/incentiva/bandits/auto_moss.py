@@ -43,6 +43,9 @@ class AutoMOSS(Compiled):
         self.prices = np.zeros(self.arms)
         self.bonuses = np.full(self.arms, np.inf)
         self.bonus_due = np.zeros(self.arms)
+        self.awaited = np.zeros(self.arms)
+        #: The largest distance of a reward from the first.
+        self.reach = 0.0
         self.ranking = Ranking(self.arms)
         self.rounds = 0
         self.survey_due = 0
@@ -65,6 +68,7 @@ class AutoMOSS(Compiled):
         if self.rounds == 0:
             self.origin = reward
         excess = reward - self.origin
+        self.reach = max(self.reach, abs(excess))
         self._store(arm, 1, self.totals[arm] + excess, self.squares[arm] + excess * excess)
 
     @inline
@@ -73,12 +77,28 @@ class AutoMOSS(Compiled):
         if arm != self.ranking.leader or limit <= 0:
             return 0
         total, squares, count = self.totals[arm], self.squares[arm], self.counts[arm]
+        reach = self.reach
         rounds, offset, rival = 0, self.bonuses[arm] - self.prices[arm], self.ranking.runner_up_score
         while rounds == 0 or (rounds < limit and self._shrunk(total, count) + offset > rival):
             excess = lever.pull() - self.origin
             total, squares, count, rounds = total + excess, squares + excess * excess, count + 1, rounds + 1
+            reach = max(reach, abs(excess))
+        self.reach = reach
         self._store(arm, rounds, total, squares)
         return rounds
+
+    def hold(self, arm: int) -> None:
+        check_arm(arm, len(self.counts))
+        self.awaited[arm] += 1
+        self._renew_bonus(arm)
+        self._rank(arm)
+
+    def release(self) -> None:
+        for arm in range(self.arms):
+            if self.awaited[arm]:
+                self.awaited[arm] = 0
+                self._renew_bonus(arm)
+                self._rank(arm)
 
     def set_price(self, arm: int, price: float) -> None:
         check_arm(arm, len(self.counts))
@@ -87,7 +107,7 @@ class AutoMOSS(Compiled):
 
     @inline
     def _shrunk(self, total: float, count: float) -> float:
-        return (total + self.prior_count * self.prior_mean) / (count + self.prior_count)
+        return (total + self.prior_count * self.prior_mean) / max(count + self.prior_count, 1e-9)
 
     @inline
     def _store(self, arm: int, rounds: int, total: float, squares: float) -> None:
@@ -119,14 +139,16 @@ class AutoMOSS(Compiled):
         rarely_runs()
         count = self.counts[arm]
         self.bonus_due[arm] = count + 1 + math.floor(count / 16)
-        if count < self.fewest_tries:
+        if count + self.awaited[arm] < self.fewest_tries:
             self.bonuses[arm] = np.inf
             return
-        variance = self.variance
+        variance = self.variance if self.rounds else self.hunch
         if not self.knows_noise:
             scatter = self._scatter(arm) + _BORROWED * variance + self.hunch
+            if self._scatter(arm) <= 1e-9 * self.squares[arm]:
+                scatter += self.reach**2 / 2  # It may be a lottery like the others, not yet won.
             variance = scatter / (max(count - 1, 0) + _BORROWED)
-        count += self.prior_count
+        count += self.prior_count + self.awaited[arm]
         shortfall = math.log(1 + max(self.horizon / (self.arms * count), 1.0))
         self.bonuses[arm] = math.sqrt(_EXPLORATION * variance * shortfall / count)
 

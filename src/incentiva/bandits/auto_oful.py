@@ -5,12 +5,21 @@ import math
 from incentiva.bandits.ridge import RidgeBandit, best_net_of_price, check_menu
 from incentiva.compilation import inline
 from incentiva.contracts import Floats
-from incentiva.linalg import add_scaled, column_norms, combine, largest, longest_row, multiply, transposed
+from incentiva.linalg import (
+    add_scaled,
+    column_norms,
+    combine,
+    extent,
+    largest,
+    longest_row,
+    multiply,
+    transposed,
+)
 from incentiva.validation import number, positive, whole
 
 # As a share of the first menu's squared length. So small a ridge assumes nothing about the size of θ.
-_RIDGE = 1e-8
-_EXPLORATION = 1.2
+_RIDGE = 1e-10
+_EXPLORATION = 1.5
 
 
 class AutoOFUL(RidgeBandit):
@@ -46,7 +55,7 @@ class AutoOFUL(RidgeBandit):
         norms = column_norms(multiply(self.root, columns))
         uncertainty = min(largest(norms) ** 2, 1.0)
         # The prior keeps trying actions whose rewards have all been equal so far.
-        prior = 0.5 * (self.reward_bound * self.action_scale) ** 2
+        prior = 0.2 * (self.reward_bound * extent(actions)) ** 2
         if self.noise < 0:
             variance = (self.scatter + prior) / (self.freedom + 1) * (1 + 4 / (self.freedom + 1))
         else:

@@ -3,9 +3,10 @@
 import numpy as np
 
 from incentiva.bandits.ranking import Ranking
-from incentiva.compilation import Compiled, inline, kernel
+from incentiva.compilation import inline, kernel
 from incentiva.contracts import Lever
 from incentiva.errors import IncentivaError
+from incentiva.stepwise import Stepwise
 from incentiva.validation import MAX_ARMS, whole
 
 
@@ -16,7 +17,19 @@ def check_arm(arm: int, arms: int) -> None:
         raise IncentivaError("a bandit's arm must be from 0 to arms - 1")
 
 
-class IndexBandit(Compiled):
+class ArmBandit(Stepwise):
+    """The defaults of the `PricedBandit` contract."""
+
+    @inline
+    def hold(self, arm: int) -> None:
+        pass
+
+    @inline
+    def release(self) -> None:
+        pass
+
+
+class IndexBandit(ArmBandit):
     """Selects the arm with the highest index minus price, and each arm once before that.
 
     An index may depend only on its own arm's rewards, so a round moves one arm in the ranking.
@@ -71,5 +84,6 @@ class IndexBandit(Compiled):
     def set_price(self, arm: int, price: float) -> None:
         check_arm(arm, len(self.counts))
         self.prices[arm] = price
-        if self.counts[arm]:
-            self.ranking.set_score(arm, self.index(self.totals[arm], self.counts[arm]) - price)
+        index = self.index(self.totals[arm], self.counts[arm]) if self.counts[arm] else np.inf
+        # An infinite price takes an arm out of play, even if it is untried.
+        self.ranking.set_score(arm, index - price if price < np.inf else -np.inf)

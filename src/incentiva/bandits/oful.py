@@ -15,7 +15,7 @@ class OFUL(RidgeBandit):
         noise: R.
         action_bound: L, a bound on an action's norm.
         reward_bound: S, a bound on ‖θ‖. Inside a principal it defaults to her `agent_bound`.
-        ridge: λ.
+        ridge: λ. The default, (R/S)², is the paper's 1 in the paper's units, and suits any others.
         beta: A β of your own, in place of the formula's.
     """
 
@@ -26,14 +26,16 @@ class OFUL(RidgeBandit):
         noise: float = 1.0,
         action_bound: float = 1.0,
         reward_bound: float = 1.0,
-        ridge: float = 1.0,
+        ridge: float | None = None,
         beta: float | None = None,
     ) -> None:
-        super().__init__(dim, ridge)
+        reward_bound = positive("reward_bound", reward_bound)
+        self.noise = max(number("noise", noise, low=0), 1e-6 * reward_bound)
+        super().__init__(dim, (self.noise / reward_bound) ** 2 if ridge is None else ridge)
         horizon = whole("horizon", horizon)
         growth = 1 + horizon * positive("action_bound", action_bound) ** 2 / self.ridge
-        from_noise = number("noise", noise, low=0) * math.sqrt(self.dim * math.log(growth * horizon))
-        from_ridge = math.sqrt(self.ridge) * positive("reward_bound", reward_bound)
+        from_noise = self.noise * math.sqrt(self.dim * math.log(growth * horizon))
+        from_ridge = math.sqrt(self.ridge) * reward_bound
         self.beta = from_noise + from_ridge if beta is None else number("beta", beta, low=0)
 
     def select(self, actions: Floats, prices: Floats) -> int:
@@ -44,8 +46,7 @@ class CWOFUL(OFUL):
     """OFUL that gives a reward the weight min(1, α/‖a‖), and adds α·C to β. The defaults are the paper's.
 
     Args:
-        corruption: C, a bound on the total corruption of the rewards, in units of `reward_bound`.
-            The paper's α is √d / C.
+        corruption: C, a bound on the total corruption of the rewards. The default is 4·R, and α is R·√d / C.
     """
 
     def __init__(
@@ -55,14 +56,15 @@ class CWOFUL(OFUL):
         noise: float = 1.0,
         action_bound: float = 1.0,
         reward_bound: float = 1.0,
-        ridge: float = 1.0,
-        corruption: float = 4.0,
+        ridge: float | None = None,
+        corruption: float | None = None,
     ) -> None:
         super().__init__(dim, horizon, noise, action_bound, reward_bound, ridge)
         self.alpha = math.inf
-        if number("corruption", corruption, low=0):
-            self.alpha = math.sqrt(self.dim) / corruption
-            self.beta += self.alpha * corruption * reward_bound
+        corruption = 4 * self.noise if corruption is None else number("corruption", corruption, low=0)
+        if corruption:
+            self.alpha = self.noise * math.sqrt(self.dim) / corruption
+            self.beta += self.alpha * corruption
 
     @inline
     def weight(self, uncertainty: float) -> float:

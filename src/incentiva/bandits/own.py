@@ -4,14 +4,14 @@ from typing import Any
 
 import numpy as np
 
+from incentiva.bandits.index import ArmBandit
 from incentiva.bandits.ridge import RidgeBandit
 from incentiva.compilation import Compiled
 from incentiva.contracts import Floats
 from incentiva.errors import IncentivaError
-from incentiva.stepwise import Stepwise
 
 
-class BlackBox(Stepwise):
+class BlackBox(ArmBandit):
     """Holds a bandit that knows nothing of prices, and feeds it X - π̂ as Algorithm 1 does."""
 
     def __init__(self, inner: Any, arms: int) -> None:
@@ -22,7 +22,7 @@ class BlackBox(Stepwise):
 
     def select(self) -> int:
         arm = self.inner.select()
-        if arm is None or not 0 <= arm < len(self.counts) or arm != int(arm):
+        if arm is None or np.asarray(arm).ndim or not 0 <= arm < len(self.counts) or arm != int(arm):
             raise IncentivaError("the bandit's select() must return a whole number from 0 to arms - 1")
         return int(arm)
 
@@ -35,8 +35,7 @@ class BlackBox(Stepwise):
         return self.totals[arm] / max(self.counts[arm], 1)
 
     def set_price(self, arm: int, price: float) -> None:
-        if price < np.inf:
-            self.shifts[arm] = price
+        self.shifts[arm] = price
 
 
 class OwnPricedBandit(BlackBox):
@@ -58,7 +57,7 @@ class OwnLinearBandit(Compiled):
 
     def select(self, actions: Floats, prices: Floats) -> int:
         row = self.inner.select(actions.copy(), prices.copy())
-        if row is None or not 0 <= row < len(actions) or row != int(row):
+        if row is None or np.asarray(row).ndim or not 0 <= row < len(actions) or row != int(row):
             raise IncentivaError("the bandit's select() must return the number of a row of actions")
         return int(row)
 

@@ -4,14 +4,13 @@ import math
 
 import numpy as np
 
-from incentiva.bandits.index import check_arm
+from incentiva.bandits.index import ArmBandit, check_arm
 from incentiva.compilation import inline
-from incentiva.stepwise import Stepwise
 from incentiva.streams import Stream
 from incentiva.validation import MAX_ARMS, number, whole
 
 
-class Thompson(Stepwise):
+class Thompson(ArmBandit):
     """Tries each arm once, then draws every mean from N(mean, noise² / n) and takes the best net of price."""
 
     def __init__(self, arms: int, noise: float = 1.0, rng: Stream | None = None) -> None:
@@ -26,8 +25,9 @@ class Thompson(Stepwise):
 
     @inline
     def select(self) -> int:
-        if self.first_untried < self.arms:
-            return self.first_untried
+        for arm in range(self.first_untried, self.arms):
+            if self.counts[arm] == 0 and self.prices[arm] < np.inf:
+                return arm
         best, best_draw = 0, -np.inf
         for arm in range(self.arms):
             draw = self.means[arm] + self.spreads[arm] * self.rng.standard_normal() - self.prices[arm]

@@ -5,9 +5,11 @@ from typing import Any
 
 _COLUMNS = {
     "regret": "regret",
+    "loss_percent": "loss %",
     "action_regret": "action regret",
     "search_rounds": "search rounds",
     "contradictions": "contradictions",
+    "paid": "paid",
     "principal_utility": "her utility",
     "agent_utility": "his utility",
     "welfare": "welfare",

@@ -39,7 +39,7 @@ _SOURCES = {path: path.read_bytes() for path in _PACKAGE.rglob("*.py")}
 
 def is_builtin(thing: Any) -> bool:
     """Whether a class or function is the package's own."""
-    return str(thing.__module__).startswith("incentiva.")
+    return str(getattr(thing, "__module__", "")).startswith("incentiva.")
 
 
 @functools.cache

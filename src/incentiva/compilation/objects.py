@@ -135,12 +135,21 @@ def _type_of(value: Any) -> Any:
     return types.float64 if isinstance(value, float | np.floating) else None
 
 
+def _detached(result: Any) -> Any:
+    """A field's array comes back as bare memory, which would not outlive its object."""
+    if isinstance(result, np.ndarray) and result.base is None:
+        return result.copy()
+    return tuple(map(_detached, result)) if type(result) is tuple else result
+
+
 def _method(function: Callable[..., Any]) -> Callable[..., Any]:
     compiled = kernel(function)
 
     @functools.wraps(function)
     def call(self: Compiled, *args: Any, **kwargs: Any) -> Any:
-        return (compiled if self._address else function)(self, *args, **kwargs)
+        return (
+            _detached(compiled(self, *args, **kwargs)) if self._address else function(self, *args, **kwargs)
+        )
 
     call.compiled = compiled  # type: ignore[attr-defined]
     return call

@@ -9,7 +9,7 @@ from incentiva.bids import payment_on
 from incentiva.contracts import SEVERAL, Bid, Floats, LinearBandit
 from incentiva.geometry import KnowledgeSet
 from incentiva.geometry.pairs import menu_width
-from incentiva.linalg import apply, difference, dot, longest_row
+from incentiva.linalg import apply, difference, dot, extent, longest_row
 from incentiva.parts import Spec
 from incentiva.principals.alarm import Alarm
 from incentiva.principals.on_menus import KnowingPrincipal, prices_under
@@ -46,9 +46,10 @@ class AdaptiveContextualPolicy(BasePolicy):
     def propose(self, menu: Floats, payments: Floats) -> Bid:
         prices = prices_under(self.knowledge.cloud.centre, menu)
         wanted = self.bandit.select(menu, prices)
-        scale = self.agent_bound * longest_row(menu)
+        scale = self.agent_bound * extent(menu) / 2
         amount, too_little, is_probe = self._price(menu, prices, wanted, scale)
-        amount += _TIE_BREAK * scale
+        tie_break = self._tie_break(menu)
+        amount += tie_break
         if is_probe:
             return Bid(wanted, amount, True)
         if self.rounds >= self.low_audit_due and too_little > 0:
@@ -63,7 +64,7 @@ class AdaptiveContextualPolicy(BasePolicy):
         )
         for other in range(len(menu)):
             doubt = self.sure * self.knowledge.cloud.deviation(difference(menu[other], menu[wanted]))
-            premium = prices[other] - prices[wanted] - _TIE_BREAK * scale
+            premium = prices[other] - prices[wanted] - tie_break
             worth = self.bandit.mean(menu[other]) - self.bandit.mean(menu[wanted])
             payments[other] = max(amount + min(max(worth, premium - doubt), premium), 0.0)
         payments[wanted] = amount
@@ -73,7 +74,7 @@ class AdaptiveContextualPolicy(BasePolicy):
         self.bandit.update(menu[choice], reward)
         self.rounds += 1
         self.trust = min(self.trust * (1 + self.rounds**-0.7), 1e15)
-        scale = self.agent_bound * longest_row(menu)
+        scale = self.agent_bound * extent(menu) / 2
         for cuts in range(_CUTS_A_REPLY):
             declined, distance = self._most_telling(menu, payments, bid, choice)
             if distance > _USEFUL_CUT:
@@ -94,18 +95,21 @@ class AdaptiveContextualPolicy(BasePolicy):
                 forgone = dot(self.knowledge.cloud.centre, direction) - lead
                 self._doubt(direction, -distance > 3 * self.sure and forgone > 0.05 * scale)
                 return
-        self.alarm.hear_agreement(bid.amount > 2 * _TIE_BREAK * scale)
+        self.alarm.hear_agreement(bid.amount > 2 * self._tie_break(menu))
 
     def width(self, menu: Floats) -> float:
         self.knowledge.certify()
         return menu_width(self.knowledge.ellipsoid, menu)
+
+    def _tie_break(self, menu: Floats) -> float:
+        return _TIE_BREAK * self.agent_bound * longest_row(menu)
 
     def _price(self, menu: Floats, prices: Floats, wanted: int, scale: float) -> tuple[float, float, bool]:
         """A payment that beats every rival with fitting caution, one that is surely too little, and whether
         the first is a probe, which he may well refuse.
         """
         cloud = self.knowledge.cloud
-        reach = self.sure * cloud.spread() * 2 * scale / self.agent_bound
+        reach = self.sure * cloud.spread() * 4 * scale / self.agent_bound
         # A cut saves about 1/d of the overpayment, for as long as it stays true and no cheaper one comes.
         rounds_ahead = min(self.trust, self.rounds + 1, max(self.horizon - self.rounds, self.rounds / 4))
         leverage = 10 * rounds_ahead / len(cloud.centre)
@@ -137,7 +141,7 @@ class AdaptiveContextualPolicy(BasePolicy):
         values, longest = apply(menu, cloud.centre), longest_row(menu)
         taken, reach = (
             values[choice] + payment_on(choice, bid, payments),
-            _USEFUL_CUT * cloud.spread() * 2 * longest,
+            _USEFUL_CUT * cloud.spread() * 2 * extent(menu),
         )
         declined, nearest = choice, np.inf
         for other in range(len(menu)):

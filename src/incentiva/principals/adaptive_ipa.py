@@ -5,8 +5,10 @@ import math
 import numpy as np
 
 from incentiva.bandits import priced_bandit
+from incentiva.bandits.own import BlackBox
 from incentiva.compilation import inline, rarely_runs
 from incentiva.contracts import SEVERAL, Bid, Floats, Lever, PricedBandit
+from incentiva.errors import IncentivaError
 from incentiva.parts import Spec
 from incentiva.principals.brackets import Brackets
 from incentiva.principals.on_arms import ArmPrincipal
@@ -18,6 +20,7 @@ from incentiva.validation import MAX_ARMS, number, positive, whole
 _TIE_BREAK = 1e-9
 # Probes sit above the middle of a bracket, because a refusal costs more than a little overpayment.
 _PROBE_SHARE = 0.7
+_OPEN_PROBES = 40
 
 
 class AdaptiveIPAPolicy(BasePolicy):
@@ -35,12 +38,18 @@ class AdaptiveIPAPolicy(BasePolicy):
         self.review_due = np.zeros(arms)
         self.low_audit_due = self.side_audit_due = 0
         self.has_begun = False
+        # The arm of the last offer, until an outcome arrives; and the open offers since one last did.
+        self.unanswered = -1
+        self.awaited = np.zeros(arms)
+        self.is_waiting = False
 
     @inline
     def propose(self, menu: Floats, payments: Floats) -> Bid:
         if not self.has_begun:
             self._begin()
-        arm = self.bandit.select()
+        if self.unanswered >= 0:
+            self._await()
+        arm = self.unanswered = self.bandit.select()
         if self._quiet_rounds(arm) > 0:
             return Bid(arm, self.standing[arm], False)
         return self._review(arm, payments)
@@ -49,6 +58,9 @@ class AdaptiveIPAPolicy(BasePolicy):
     def learn(self, menu: Floats, payments: Floats, bid: Bid, choice: int, reward: float) -> None:
         self.bandit.update(choice, reward)
         self.rounds += 1
+        self.unanswered = -1
+        if self.is_waiting:
+            self._stop_waiting()
         if choice == bid.option and not bid.searching and self.review_due[choice] > 0:
             self.brackets.trust[choice] += 1
         else:
@@ -80,11 +92,28 @@ class AdaptiveIPAPolicy(BasePolicy):
         for arm in range(len(self.standing)):
             self._quote(arm)
 
+    def _await(self) -> None:
+        rarely_runs()
+        self.is_waiting = True
+        self.awaited[self.unanswered] += 1
+        self.review_due[self.unanswered] = 0
+        self.bandit.hold(self.unanswered)
+
+    def _stop_waiting(self) -> None:
+        rarely_runs()
+        self.is_waiting = False
+        self.awaited.fill(0.0)
+        self.bandit.release()
+
     def _quote(self, arm: int) -> None:
         """Tell the bandit what the arm is likely to cost, and have its offer reviewed."""
         brackets = self.brackets
-        share = 0.3 if brackets.trust[arm] else 0.6 * self.first_share
-        price = brackets.lower[arm] + share * (brackets.upper[arm] - brackets.lower[arm])
+        doubt = brackets.upper[arm] - brackets.lower[arm]
+        # An arm in play would be probed if it were chosen, so a wide bracket must not count against it.
+        doubt = (
+            0.3 * min(doubt, self._tolerance(arm)) if brackets.trust[arm] else 0.6 * self.first_share * doubt
+        )
+        price = brackets.lower[arm] + doubt
         self.bandit.set_price(arm, np.inf if brackets.out_of_reach[arm] else price)
         self.review_due[arm] = 0
 
@@ -92,11 +121,11 @@ class AdaptiveIPAPolicy(BasePolicy):
         """What is lost when he goes to his favourite instead. It is uncertain, so never taken to be nil."""
         price, refuge = self.brackets.upper[arm], self.brackets.refuge
         gain = 0.0 if refuge < 0 else self.bandit.mean(arm) - price - self.bandit.mean(refuge)
-        return max(gain, 0.0) + 0.1 * max(price, 0.1 * self.max_payment)
+        return max(gain, 0.0) + 0.1 * max(price, 0.01 * self.max_payment)
 
     def _tolerance(self, arm: int) -> float:
         """The overpayment a round that is too small to be worth a refusal."""
-        trust = self.brackets.trust[arm] + 1
+        trust = self.brackets.trust[arm] + self.awaited[arm] + 1
         # An arm that has kept winning will be paid for much longer, unless prices have been seen to move.
         if self.brackets.has_moved:
             rounds_ahead = trust / 2
@@ -107,19 +136,21 @@ class AdaptiveIPAPolicy(BasePolicy):
     def _review(self, arm: int, payments: Floats) -> Bid:
         rarely_runs()
         brackets = self.brackets
-        if brackets.out_of_reach[arm]:
-            # Some bandits insist on trying every arm, whatever it costs.
-            arm = int(np.argmin(brackets.upper))
         lower, upper, trust = brackets.lower[arm], brackets.upper[arm], brackets.trust[arm]
         tolerance, tie_break = self._tolerance(arm), _TIE_BREAK * self.max_payment
+        awaited = self.awaited[arm]
         if brackets.refusals_in_a_row[arm] == 0:
             audit = self.rounds >= self.low_audit_due and trust > 8
-            if lower > 2 * tolerance and (audit or brackets.floor_is_in_doubt(arm)):
+            if lower > 2 * tolerance and not awaited and (audit or brackets.floor_is_in_doubt(arm)):
                 # An overpaid agent never complains, so now and then he is offered too little.
                 self.low_audit_due = self.rounds + audit_interval(self.horizon, self.rounds)
                 return Bid(arm, lower - tolerance, True)
-            if upper - lower > max(tolerance, tie_break):
+            if upper - lower > max(tolerance, tie_break) and awaited < _OPEN_PROBES:
                 share = _PROBE_SHARE if trust else self.first_share
+                if lower == 0 and brackets.accepted_probes[arm] >= 2:
+                    share = 1 - _PROBE_SHARE  # The price may be far below `max_payment`, or nil.
+                # Probes that are open together ask different questions, spread by the golden ratio.
+                share = (share + awaited * 0.618034) % 1
                 return Bid(arm, lower + share * (upper - lower), True)
         margin = min(tolerance, self.max_payment - upper) if brackets.has_moved and upper > 0 else 0.0
         self.standing[arm] = upper + margin + tie_break
@@ -167,7 +198,7 @@ class AdaptiveIPA(ArmPrincipal):
         horizon: How many rounds are expected. She carries on after them.
         max_payment: An upper bound on every arm's price.
         noise: The scale of the rewards' noise. The default bandit estimates it if it is not given.
-        bandit: As for `IPA`.
+        bandit: As for `IPA`, but one of your own needs `set_price`, because prices keep changing here.
     """
 
     stops_at_horizon = False
@@ -188,6 +219,10 @@ class AdaptiveIPA(ArmPrincipal):
         learner = priced_bandit(
             bandit, arms, checked_seed(seed), horizon=horizon, noise=noise, reward_bound=max_payment
         )
+        if type(learner) is BlackBox:
+            raise IncentivaError(
+                "AdaptiveIPA keeps revising its prices, so its bandit needs set_price(arm, price)"
+            )
         super().__init__(AdaptiveIPAPolicy(arms, horizon, max_payment, learner), horizon, arms, max_payment)
 
     @property
@@ -197,5 +232,6 @@ class AdaptiveIPA(ArmPrincipal):
 
     @property
     def prices(self) -> Floats:
-        """For each arm, the least payment that is believed to be enough."""
-        return self.policy.brackets.upper + _TIE_BREAK * self.max_payment
+        """For each arm, the least payment that is believed to be enough: infinite if `max_payment` is not."""
+        brackets = self.policy.brackets
+        return np.where(brackets.out_of_reach, np.inf, brackets.upper + _TIE_BREAK * self.max_payment)

@@ -24,6 +24,8 @@ class Principal:
     #: Whether the horizon is the end of the game, as opposed to an expectation.
     stops_at_horizon = True
     is_contextual = False
+    #: Off where each reply is a different person's, so that no run of refusals shows a setting to be wrong.
+    faces_one_agent = True
 
     def __init__(self, policy: Policy, horizon: int, arms: int = 0) -> None:
         self.policy: Any = policy
@@ -76,7 +78,8 @@ class Principal:
         del self._open[offer._round]
         if contradicted:
             warnings.warn(
-                "the agent's reply contradicts his earlier ones; the principal will check her prices again",
+                "the agent's reply contradicts his earlier ones, so the principal will check her prices. If this "
+                f"keeps happening, {'agent_bound' if self.is_contextual else 'max_payment'} may be too small",
                 ContradictionWarning,
                 stacklevel=2,
             )
@@ -104,7 +107,8 @@ class Principal:
             value = np.nan
         if not abs(value) <= MAX_MAGNITUDE:
             raise IncentivaError(f"reward must be a finite number below {MAX_MAGNITUDE:g}, not {reward!r}")
-        self._check_reply(Bid(*own._bid), option)
+        if self.faces_one_agent:
+            self._check_reply(Bid(*own._bid), option)
         return own, option, value
 
     def _check_reply(self, bid: Bid, choice: int) -> None:

@@ -138,7 +138,8 @@ class IPA(ArmPrincipal):
 
     def _check_reply(self, bid: Bid, choice: int) -> None:
         # Only an arm that was refused at every step of its search is offered this much.
-        if choice != bid.option and bid.amount >= self.max_payment + self.policy.margin:
+        at_limit = bid.amount >= self.max_payment + self.policy.margin
+        if choice != bid.option and at_limit and not self.policy.bandit.counts[bid.option]:
             raise IncentivaError(
                 f"the agent refused {bid.amount:g} on arm {bid.option}, and every smaller offer: his price "
                 f"is above max_payment ({self.max_payment:g}). Start a principal with a larger one"

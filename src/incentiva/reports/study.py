@@ -5,6 +5,7 @@ from pathlib import Path
 
 from incentiva.reports.knowledge import draw_knowledge_set, draw_widths
 from incentiva.reports.regret import draw_regret
+from incentiva.simulation.game import ContextualGame
 from incentiva.studies.loading import load_scenario
 from incentiva.studies.results import Results, write_rows, write_trace
 from incentiva.studies.runner import Progress, play_scenario
@@ -45,7 +46,7 @@ def run(
         write_rows(results.curves, folder / "curves.csv")
         draw_regret(results, folder / "regret.png")
         searchers = [row["principal"] for row in results.summary if row["width"]]
-        if searchers and "dim" in scenario.game.shape:
+        if searchers and isinstance(scenario.game, ContextualGame):
             draw_widths(results, folder / "width.png")
             if scenario.game.size == 2:
                 draw_knowledge_set(scenario, searchers[0], folder / "knowledge-set.png")

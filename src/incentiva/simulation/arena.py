@@ -10,7 +10,7 @@ from incentiva.contracts import SEVERAL, Bid, Floats, Ints
 from incentiva.preferences import worth
 from incentiva.simulation.game import World
 
-#: All but the last are running totals. All are computed from mean rewards.
+#: All but the last two are running totals. All come from mean rewards, and are NaN where they do not apply.
 MEASURES = (
     "regret",
     "action_regret",
@@ -24,6 +24,7 @@ MEASURES = (
     "welfare",
     "contradictions",
     "width",
+    "loss_percent",
 )
 #: The first columns of a trace. One payment for each option follows them.
 TRACED = ("options", "choice", "reward", "paid", "searching", "regret", "action_regret")
@@ -114,6 +115,7 @@ class Arena(Compiled):
             row[9] = self.principal_gross + self.agent_gross
             row[10] = self.policy.contradictions
             row[11] = self.policy.width(self.menus.menu[: self.options])
+            row[12] = np.nan
 
     def _begin_round(self) -> None:
         rarely_runs()

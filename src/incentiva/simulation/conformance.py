@@ -61,7 +61,7 @@ def _require_same(first: Run, second: Run, otherwise: str) -> None:
 def _check(make_game: Callable[[int], BaseGame], principal: Spec, *, learns: bool) -> list[str]:
     def start(options: int = 4) -> tuple[Any, BaseGame]:
         game = make_game(options)
-        return build_principal(principal, game, game.set_up(1, _HORIZON), _HORIZON, 1), game
+        return build_principal(principal, game, _HORIZON, 1), game
 
     def play(player: Any, game: BaseGame, rounds: int = _HORIZON) -> Run:
         return simulate(player, game, rounds=rounds, seed=1, trace=True)

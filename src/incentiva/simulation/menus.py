@@ -3,7 +3,6 @@
 A source keeps a buffer `menu`. Its `deal` fills the first rows, and says how many.
 """
 
-import inspect
 import math
 from pathlib import Path
 from typing import Any
@@ -15,7 +14,7 @@ from incentiva.contracts import Floats
 from incentiva.errors import IncentivaError
 from incentiva.linalg import copy_into
 from incentiva.names import one_of
-from incentiva.parts import Registry, Spec, build_seeded, require_methods
+from incentiva.parts import Registry, Spec, as_function, build_seeded, require_methods
 from incentiva.principals.desk import check_features
 from incentiva.streams import Lane, Stream, child_seed
 from incentiva.validation import MAX_OPTIONS, floats, number, whole
@@ -166,20 +165,21 @@ def read_menus(
     file: str | Path, features: list[str] | None = None, decimal: str | None = None
 ) -> dict[str, Any]:
     """The settings of `ListedMenus`, from a table with a column `menu` and a row for each action."""
-    from incentiva.tables import plain, read_table
+    from incentiva.tables import Problems, plain, read_table
+    from incentiva.tables.grouping import first_seen
 
     table = read_table(file, expect=["menu", *(features or [])], decimal=decimal)
     features = features or [name for name in table.columns if plain(name) not in ("menu", "option", "")]
     if not features:
         raise IncentivaError(f"{table.name} has no columns of features beside `menu`")
-    names = table.text("menu").to_numpy().astype(str)
-    if (names == "").any():
-        raise IncentivaError(f"{table.place(int(np.argmax(names == '')))}: the menu is blank")
-    _, first_rows, which = np.unique(names, return_index=True, return_inverse=True)
-    order = np.argsort(first_rows[which], kind="stable")
-    actions = np.column_stack([table.numbers(name) for name in features])[order]
+    problems = Problems(table)
+    problems.add((table.text("menu") == "").to_numpy(), "the menu is blank")
+    columns = [table.numbers(name, problems=problems) for name in features]
+    problems.raise_if_any()
+    which = first_seen(table.text("menu"))
+    actions = np.column_stack(columns)[np.argsort(which, kind="stable")]
     actions.flags.writeable = False
-    return {"type": ListedMenus, "actions": actions, "sizes": np.bincount(which)[np.argsort(first_rows)]}
+    return {"type": ListedMenus, "actions": actions, "sizes": np.bincount(which)}
 
 
 class OwnMenus(Compiled):
@@ -222,9 +222,9 @@ MENUS: Registry = {
 
 def menu_source(spec: Spec, dim: int, horizon: int, max_options: int, seed: int) -> Any:
     """The menus that `spec` names. A plain function is called as `function(round, rng)`."""
-    if inspect.isfunction(spec):
+    if function := as_function(spec):
         rng = np.random.default_rng(child_seed(seed, Lane.MENUS))
-        return OwnMenus(_PlainGenerator(lambda round: spec(round, rng)), dim, max_options)
+        return OwnMenus(_PlainGenerator(lambda round: function(round, rng)), dim, max_options)
     source = build_seeded("kind of menus", spec, MENUS, seed, Lane.MENUS, dim=dim, horizon=horizon)
     if is_builtin(type(source)):
         return source

@@ -3,7 +3,6 @@
 The built-in kinds draw the same numbers whatever is chosen, so all principals in a run meet the same luck.
 """
 
-import inspect
 import math
 from typing import Any
 
@@ -11,7 +10,7 @@ import numpy as np
 
 from incentiva.compilation import Compiled, inline, is_builtin
 from incentiva.errors import IncentivaError
-from incentiva.parts import Registry, Spec, build_seeded, parameters, require_methods
+from incentiva.parts import Registry, Spec, as_function, build_seeded, parameters, require_methods
 from incentiva.streams import Lane, Stream, child_seed
 from incentiva.validation import MAX_MAGNITUDE, number
 
@@ -74,10 +73,10 @@ REWARDS: Registry = {"gaussian": Gaussian, "bernoulli": Bernoulli, "student-t": 
 
 def reward_source(spec: Spec, noise: float, seed: int) -> Any:
     """The rewards that `spec` names. A plain function is called as `function(option, mean, rng)`."""
-    if inspect.isfunction(spec):
-        if len(parameters(spec)) < 3:
+    if function := as_function(spec):
+        if len(parameters(function)) < 3:
             raise IncentivaError("a function for rewards must take (option, mean, rng)")
-        return OwnRewards(_FromFunction(spec, child_seed(seed, Lane.REWARDS)))
+        return OwnRewards(_FromFunction(function, child_seed(seed, Lane.REWARDS)))
     source = build_seeded("kind of rewards", spec, REWARDS, seed, Lane.REWARDS, noise=noise)
     require_methods("source of rewards", source, "draw")
     return source if is_builtin(type(source)) else OwnRewards(source)

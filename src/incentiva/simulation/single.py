@@ -1,21 +1,20 @@
 """One run of one principal."""
 
+import copy
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from incentiva.compilation import is_builtin
 from incentiva.contracts import Floats, Ints
 from incentiva.errors import IncentivaError
 from incentiva.principals.base import Principal
-from incentiva.principals.own import own_policy
 from incentiva.simulation.arena import MEASURES, TRACED, Arena
-from incentiva.simulation.game import BaseGame, World
+from incentiva.simulation.crowd import Crowd
+from incentiva.simulation.seating import AnyGame, plays_as_built, seat
 from incentiva.streams import checked_seed
 from incentiva.validation import whole
 
-MAX_TRACE_CELLS = 250_000_000
 _CHECKPOINTS = 100
 
 
@@ -54,36 +53,7 @@ def checkpoints(horizon: int) -> Ints:
     return np.unique(np.concatenate([even, early]).round().clip(1, horizon).astype(np.int64))
 
 
-def enter(principal: Any, world: World, rounds: int, traced: bool = False) -> Arena:
-    """Seat a principal in a world, once it is known that they fit."""
-    capacity = len(world.menus.menu)
-    if isinstance(principal, Principal):
-        principal.check_shape(*world.menus.menu.shape)
-        principal.check_rounds(rounds)
-        for agent_rewards in world.agent.acted_on:
-            principal.check_agent(agent_rewards)
-    policy = (
-        principal.policy
-        if _plays_as_built(principal)
-        else own_policy(principal, contextual=world.menus.menu.shape[1] > 0)
-    )
-    traced_rounds, columns = rounds if traced else 0, len(TRACED) + capacity
-    if traced_rounds * columns > MAX_TRACE_CELLS:
-        raise IncentivaError(
-            f"a trace of {traced_rounds:,} rounds with {capacity:,} options is past the limit of "
-            f"{MAX_TRACE_CELLS:,} numbers: trace fewer rounds"
-        )
-    return Arena(world, policy, np.zeros((traced_rounds, columns)))
-
-
-def _plays_as_built(principal: Any) -> bool:
-    """False for a user's class, and for a subclass with an `offer` or `observe` of its own."""
-    return isinstance(principal, Principal) and all(
-        is_builtin(getattr(type(principal), name)) for name in ("offer", "observe")
-    )
-
-
-def play(arena: Arena, rounds: int) -> Run:
+def play(arena: Arena | Crowd, rounds: int) -> Run:
     marks = checkpoints(rounds)
     totals = np.zeros((len(marks), len(MEASURES)))
     arena.play_through(marks, totals)
@@ -99,7 +69,7 @@ def play(arena: Arena, rounds: int) -> Run:
 
 
 def simulate(
-    principal: Any, game: BaseGame, *, rounds: int | None = None, seed: int | None = None, trace: bool = False
+    principal: Any, game: AnyGame, *, rounds: int | None = None, seed: int | None = None, trace: bool = False
 ) -> Run:
     """Let `principal` play `game`. She keeps what she learns, as if through `offer` and `observe`.
 
@@ -114,8 +84,14 @@ def simulate(
         played = principal.rounds if isinstance(principal, Principal) else 0
         rounds = max(principal.horizon - played, 1)
     rounds = whole("rounds", rounds)
-    arena = enter(principal, game.set_up(checked_seed(seed), rounds), rounds, trace)
-    run = play(arena, rounds)
-    if _plays_as_built(principal):
+    arena = seat(principal, game, rounds, checked_seed(seed), trace)
+    before = vars(copy.deepcopy(principal)) if plays_as_built(principal) and principal.is_compiled else None
+    try:
+        run = play(arena, rounds)
+    except IncentivaError:
+        if before:
+            vars(principal).update(before)
+        raise
+    if isinstance(arena, Arena) and plays_as_built(principal):
         principal.rounds += rounds
     return run

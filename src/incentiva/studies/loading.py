@@ -6,13 +6,14 @@ from typing import Any
 from incentiva.errors import IncentivaError
 from incentiva.parts import build, located
 from incentiva.settings_file import read_settings
+from incentiva.simulation.crowd import PopulationGame
 from incentiva.simulation.game import ContextualGame, Game
 from incentiva.studies.catalogue import locate
 from incentiva.studies.own_code import with_own_code
 from incentiva.studies.scenario import Scenario
 
 FORMAT_VERSION = 1
-_GAMES = {"arms": Game, "contextual": ContextualGame}
+_GAMES = {"arms": Game, "contextual": ContextualGame, "population": PopulationGame}
 
 
 def load_scenario(source: str | Path) -> Scenario:
@@ -24,6 +25,7 @@ def load_scenario(source: str | Path) -> Scenario:
         if "game" in table:
             with located("game"):
                 kind = "contextual" if {"menus", "dim"} & set(_section(table["game"])) else "arms"
+                kind = "population" if "population" in table["game"] else kind
                 table["game"] = build("game", {"type": kind} | table["game"], _GAMES)
         if "principals" in table:
             with located("principals"):

@@ -18,7 +18,7 @@ _KEYS_THAT_NAME_PARTS = {"type", "bandit", "agent", "rewards", "menus"}
 def with_own_code(table: dict[str, Any], folder: Path) -> dict[str, Any]:
     """A copy of a scenario's table, with what each reference names in its place.
 
-    A `file` is taken to be relative to `folder`.
+    A `file` or a `start` is taken to be relative to `folder`.
     """
     loaded = {}
     for key, value in table.items():
@@ -28,7 +28,7 @@ def with_own_code(table: dict[str, Any], folder: Path) -> dict[str, Any]:
             key in _KEYS_THAT_NAME_PARTS and isinstance(value, str) and (found := _REFERENCE.fullmatch(value))
         ):
             value = _load(found["place"], found["name"], folder)
-        elif key == "file" and isinstance(value, str):
+        elif key in ("file", "start") and isinstance(value, str):
             value = folder / value
         loaded[key] = value
     return loaded

@@ -4,6 +4,8 @@ import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
+from threadpoolctl import threadpool_limits
+
 from incentiva.studies.groups import Tally, groups_of, play_group
 from incentiva.studies.results import Results
 from incentiva.studies.scenario import Scenario
@@ -21,7 +23,7 @@ def play_scenario(scenario: Scenario, jobs: int | None = None, progress: Progres
     groups = groups_of(scenario)
     tallies: dict[str, list[Tally]] = {principal: [] for principal in scenario.principals}
     done = 0
-    with ThreadPoolExecutor(jobs) as pool:
+    with threadpool_limits(1), ThreadPoolExecutor(jobs) as pool:
         for group, tally in zip(groups, pool.map(lambda group: play_group(scenario, group), groups)):
             tallies[group.principal].append(tally)
             done += group.runs

@@ -8,10 +8,8 @@ from typing import Any
 from incentiva.errors import IncentivaError
 from incentiva.names import one_of
 from incentiva.parts import Spec, located
-from incentiva.simulation.arena import Arena
-from incentiva.simulation.game import BaseGame
-from incentiva.simulation.seating import build_principal
-from incentiva.simulation.single import Run, enter, play
+from incentiva.simulation.seating import AnyGame, seat_new
+from incentiva.simulation.single import Run, play
 from incentiva.streams import checked_seed, child_seed
 from incentiva.validation import whole
 
@@ -28,7 +26,7 @@ class Scenario:
         seed: Run r has a seed derived from this and r, the same for every principal.
     """
 
-    game: BaseGame
+    game: AnyGame
     principals: Mapping[str, Spec]
     horizon: int
     runs: int = 100
@@ -62,12 +60,9 @@ class Scenario:
         """The seed that, given to a principal and to `simulate`, repeats run number `run`."""
         return child_seed(self.seed, whole("run", run, 0, MAX_RUNS))
 
-    def arena(self, principal: str, run: int, traced: bool = False) -> Arena:
-        seed = self.run_seed(run)
-        world = self.game.set_up(seed, self.horizon)
+    def arena(self, principal: str, run: int, traced: bool = False) -> Any:
         with located(f"principals.{principal}"):
-            player = build_principal(self.principals[principal], self.game, world, self.horizon, seed)
-            return enter(player, world, self.horizon, traced)
+            return seat_new(self.principals[principal], self.game, self.horizon, self.run_seed(run), traced)
 
     def trace(self, principal: str, run: int = 0) -> Run:
         """One of the scenario's runs, with every round kept."""

@@ -1,0 +1,136 @@
+"""The terms of an option's utility: a constant, features, and the response to its payment."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from incentiva.choice.data import Choices, People
+from incentiva.choice.response import KNOTS, basis
+from incentiva.contracts import Floats
+
+RESPONSES = ("flexible", "logit", "jump")
+
+
+class Form(NamedTuple):
+    """What is known of a model before any data.
+
+    `response` is "flexible", "logit" (a straight line) or "jump" (a line, plus a term for any payment).
+    `cost` is the feature, if any, that is a price: a payment is like a cut in it.
+    """
+
+    arms: int
+    dim: int
+    max_payment: float
+    response: str = "flexible"
+    cost: int | None = None
+
+
+@dataclass(frozen=True)
+class Design:
+    """Features are centred and scaled, so that one prior suits any units.
+
+    Parameters come in this order: a constant for each option but the first; a weight for each feature of
+    the options; for each feature of the person, a weight on each option but the first; and the response's.
+    """
+
+    form: Form
+    centres: Floats  # options × features
+    scales: Floats
+    personal: np.ndarray
+
+    @staticmethod
+    def around(form: Form, people: People) -> "Design":
+        mask = people.available[:, :, None]
+        highest = np.where(mask, people.features, -np.inf).max(axis=1, initial=-np.inf)
+        personal = (highest == np.where(mask, people.features, np.inf).min(axis=1, initial=np.inf)).all(
+            axis=0
+        )
+        if form.cost is not None:
+            personal[form.cost] = False
+        centres = people.features.sum(axis=0) / np.maximum(mask.sum(axis=0), 1)
+        if people.size:
+            centres[:, personal] = highest[:, personal].mean(axis=0)
+        centred = (people.features - centres) * mask
+        # What moves a choice is how a feature differs between one person's options.
+        within = centred - centred.sum(axis=1, keepdims=True) / mask.sum(axis=1, keepdims=True) * ~personal
+        scales = np.sqrt(((within * mask) ** 2).sum(axis=(0, 1)) / max(mask.sum(), 1))
+        sizes = np.abs(centres).max(axis=0)
+        scales = np.where(scales > 1e-9 * sizes, scales, np.where(sizes > 0, sizes, 1.0))
+        return Design(form, centres, scales, personal)
+
+    @property
+    def base_size(self) -> int:
+        """How many parameters come before the response's."""
+        return (self.form.arms - 1) * (1 + int(self.personal.sum())) + int((~self.personal).sum())
+
+    @property
+    def size(self) -> int:
+        return self.base_size + self.money_terms(np.zeros(1)).shape[-1]
+
+    @property
+    def pays_through_cost(self) -> bool:
+        """Whether the straight part of the response is the cost's weight, and no parameter of its own."""
+        return self.form.cost is not None and self.form.response != "flexible"
+
+    def feature_slot(self, feature: int) -> int:
+        """The parameter of a feature of the options."""
+        return self.form.arms - 1 + int((~self.personal[:feature]).sum())
+
+    def base_terms(self, people: People) -> Floats:
+        """people × options × `base_size`"""
+        arms = self.form.arms
+        scaled = (people.features - self.centres) / self.scales
+        others = np.broadcast_to(np.eye(arms)[:, 1:], (people.size, arms, arms - 1))
+        by_option = scaled[:, :, self.personal, None] * others[:, :, None, :]
+        by_option = by_option.reshape(people.size, arms, int(self.personal.sum()) * (arms - 1))
+        return np.concatenate([others, scaled[:, :, ~self.personal], by_option], axis=2)
+
+    def money_terms(self, payments: Floats) -> Floats:
+        shares = payments / self.form.max_payment
+        if self.form.response == "flexible":
+            return basis(shares)
+        terms = np.stack([shares > 0, shares], axis=-1)
+        return terms[..., int(self.form.response == "logit") : 2 - self.pays_through_cost]
+
+    def terms(self, choices: Choices) -> Floats:
+        terms = np.concatenate([self.base_terms(choices.people), self.money_terms(choices.payments)], axis=2)
+        if self.pays_through_cost:
+            assert self.form.cost is not None
+            terms[:, :, self.feature_slot(self.form.cost)] -= choices.payments / self.scales[self.form.cost]
+        return terms
+
+    def utilities(self, people: People, parameters: Floats) -> Floats:
+        """Before payment, and -∞ where an option is not available. `parameters` may have a row a person."""
+        weights = parameters[..., : self.base_size, None]
+        return np.where(people.available, (self.base_terms(people) @ weights)[..., 0], -np.inf)
+
+    def responses(self, payments: Floats, parameters: Floats) -> Floats:
+        """The utility of each of `payments`, for each row of `parameters`."""
+        responses = parameters[:, self.base_size :] @ self.money_terms(payments).T
+        if self.pays_through_cost:
+            assert self.form.cost is not None
+            responses = responses - np.outer(self.feature_weight(self.form.cost, parameters), payments)
+        return responses
+
+    def feature_weight(self, feature: int, parameters: Floats) -> Floats:
+        """The utility of one unit of a feature of the options."""
+        return parameters[..., self.feature_slot(feature)] / self.scales[feature]
+
+    def personal_weights(self, feature: int, parameters: Floats) -> Floats:
+        """The utility that one unit of a person's feature adds to each option but the first."""
+        others = self.form.arms - 1
+        start = self.feature_slot(self.form.dim) + others * int(self.personal[:feature].sum())
+        return parameters[..., start : start + others] / self.scales[feature]
+
+    def cost_tie(self) -> Floats:
+        """A precision matrix that draws a flexible response toward the line that the cost's weight gives."""
+        if self.form.cost is None:
+            return np.zeros((self.size, self.size))
+        gaps = np.zeros((len(KNOTS), self.size))
+        gaps[:, self.base_size :] = np.eye(len(KNOTS))
+        gaps[:, self.feature_slot(self.form.cost)] = (
+            KNOTS * self.form.max_payment / self.scales[self.form.cost]
+        )
+        spread = 0.25 * (np.minimum.outer(KNOTS, KNOTS) + 0.25)
+        return gaps.T @ np.linalg.solve(spread, gaps)

@@ -1,0 +1,96 @@
+"""All past choices, in bounded space."""
+
+from typing import Any
+
+import numpy as np
+
+from incentiva.choice.data import Choices, People
+from incentiva.choice.design import Design, Form
+from incentiva.choice.logit import Mode, Quadratic, maximise
+from incentiva.choice.posterior import Posterior, wide_prior
+from incentiva.contracts import Floats
+
+_KEPT_ROWS = 6_000
+_SAMPLE = 200
+_TOLERANCE = 1e-2
+
+
+def tally(choices: Choices) -> Floats:
+    """For each option: how many took it, and how many had it; and of the payments that those were offered
+    on it, the sum, the sum of squares, and how many were above zero.
+    """
+    met, paid = choices.counts.sum(axis=1, keepdims=True) * choices.people.available, choices.payments
+    return np.array(
+        [column.sum(axis=0) for column in (choices.counts, met, met * paid, met * paid**2, met * (paid > 0))]
+    )
+
+
+class Evidence:
+    """Recent rows are kept, and fitted exactly. When they are many, a quadratic takes their place.
+
+    With thousands of people behind it, the quadratic is as good as the rows, so an update's cost does not
+    grow with the past.
+    """
+
+    def __init__(self, form: Form) -> None:
+        self.form = form
+        self.recent = Choices.none(form.arms, form.dim)
+        self.folded: tuple[Design, Quadratic] | None = None
+        #: Some people to stand for the population in estimates.
+        self.sample = self.recent.people
+        self.tallies = tally(self.recent)
+
+    @property
+    def people(self) -> int:
+        return int(self.tallies[0].sum())
+
+    def add(self, choices: Choices) -> None:
+        self.tallies += tally(choices)
+        spread_out = choices.people.take(slice(None, None, max(choices.people.size // _SAMPLE, 1)))
+        self.sample = self.sample.joined(spread_out).take(slice(-_SAMPLE, None))
+        self.recent = Choices.gathered([self.recent, choices])
+        if self.recent.people.size > _KEPT_ROWS:
+            design, _, total = self._fit(None)
+            self.folded, self.recent = (design, total), Choices.none(self.form.arms, self.form.dim)
+
+    def posterior(
+        self, start: Floats | None = None, coming: People | None = None
+    ) -> tuple[Design, Posterior, Floats]:
+        """Also returns the mode, which is a good `start` for the next call.
+
+        The people who are `coming` help to set the features' scales, which before any outcome nothing else can.
+        """
+        design, mode, total = self._fit(start, coming)
+        return design, Posterior.flexible(design, total), mode.parameters
+
+    def _fit(self, start: Floats | None, coming: People | None = None) -> tuple[Design, Mode, Quadratic]:
+        if self.folded:
+            design, past = self.folded
+        else:
+            seen = self.recent.people
+            design = Design.around(self.form, seen.joined(coming.take(slice(_SAMPLE))) if coming else seen)
+            past = Quadratic(np.zeros((design.size, design.size)), np.zeros(design.size))
+        prior = past.plus(wide_prior(design))
+        if start is None or len(start) != design.size:
+            start = np.asarray(np.linalg.solve(prior.precision, prior.linear), np.float64)
+        mode = maximise(design, self.recent, prior, start, _TOLERANCE)
+        return design, mode, past.plus(mode.expansion)
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        arrays = self.recent.arrays() | {"tallies": self.tallies}
+        arrays |= {"sample_features": self.sample.features, "sample_available": self.sample.available}
+        if self.folded:
+            design, past = self.folded
+            arrays |= past._asdict() | {
+                "centres": design.centres,
+                "scales": design.scales,
+                "personal": design.personal,
+            }
+        return arrays
+
+    def restore(self, arrays: Any) -> None:
+        self.recent, self.tallies = Choices.from_arrays(arrays), np.array(arrays["tallies"])
+        self.sample = People(arrays["sample_features"], arrays["sample_available"])
+        if "precision" in arrays:
+            design = Design(self.form, arrays["centres"], arrays["scales"], arrays["personal"])
+            self.folded = design, Quadratic(arrays["precision"], arrays["linear"])

@@ -1,0 +1,115 @@
+"""The best offer under a logit, with or without a budget."""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from incentiva.compilation import kernel
+from incentiva.contracts import Floats, Ints
+
+_MAX_LEVELS = 250
+
+
+def payment_levels(max_payment: float, step: float | None, count: int = 100) -> Floats:
+    """The payments to choose among: every multiple of `step` or, if those are many, about `count` of them."""
+    shares = np.unique(np.r_[0, 0.001, 0.0025, 0.005, 0.015, 0.025, np.linspace(0, 1, count + 1)].round(12))
+    if step is None:
+        return shares * max_payment
+    steps = math.floor(max_payment / step + 1e-9)
+    multiples = (
+        np.arange(steps + 1)
+        if steps <= max(_MAX_LEVELS, 2.5 * count)
+        else np.unique(np.r_[1, (shares * steps).round()])
+    )
+    # Dividing gives the float that "0.47" reads as, which 47 × 0.01 is not.
+    per_unit = round(1 / step)
+    exact = multiples / per_unit if per_unit and math.isclose(per_unit * step, 1) else multiples * step
+    return np.minimum(exact, max_payment)
+
+
+class Prospects(NamedTuple):
+    """Some people, as one draw from a belief sees each of them."""
+
+    utilities: Floats  # people × options, before payment
+    values: Floats  # people × options
+    responses: Floats  # draws × levels
+    draws: Ints  # each person's row of `responses`
+    top_levels: Ints  # people × options: the highest level that may be offered
+
+    def take(self, rows: slice) -> "Prospects":
+        return Prospects(
+            self.utilities[rows].copy(),
+            self.values[rows].copy(),
+            self.responses,
+            self.draws[rows].copy(),
+            self.top_levels[rows].copy(),
+        )
+
+
+class Plan(NamedTuple):
+    payments: Floats
+    #: Each person's expected payment.
+    costs: Floats
+
+
+def best_offers(prospects: Prospects, levels: Floats, money_weight: float = 1.0) -> Plan:
+    """The payments that maximise each person's expected value less `money_weight` times the payment."""
+    odds = np.exp(np.maximum(prospects.utilities - prospects.utilities.max(axis=1, keepdims=True), -300))
+    odds[np.isneginf(prospects.utilities)] = 0
+    # Nobody is put off by more money, so a draw that dips is read as flat.
+    boosts = np.exp(np.minimum(np.maximum.accumulate(prospects.responses, axis=1), 300))
+    return Plan(
+        *_dinkelbach(
+            odds, prospects.values, boosts, prospects.draws, prospects.top_levels, levels, money_weight
+        )
+    )
+
+
+@kernel
+def _dinkelbach(
+    odds: Floats, values: Floats, boosts: Floats, draws: Ints, top_levels: Ints, levels: Floats, weight: float
+) -> tuple[Floats, Floats]:
+    """An offer earns more than r exactly when Σ odds·boost·(value - payment - r) > 0.
+
+    For a given r that sum is maximised one option at a time. Raising r to what the result earns reaches the
+    best offer in a few steps.
+    """
+    payments, costs = np.zeros(odds.shape), np.zeros(len(odds))
+    for person in range(len(odds)):
+        boost, earned = boosts[draws[person]], np.inf
+        for turn in range(100):
+            total = net = cost = 0.0
+            for option in range(odds.shape[1]):
+                margin, pick = values[person, option] - earned, 0
+                if margin > 0 and odds[person, option] > 0:
+                    best = boost[0] * margin
+                    for level in range(1, top_levels[person, option] + 1):
+                        gain = boost[level] * (margin - weight * levels[level])
+                        if gain > best:
+                            best, pick = gain, level
+                        elif gain < 0:
+                            break
+                payments[person, option], chance = levels[pick], odds[person, option] * boost[pick]
+                total += chance
+                net += chance * (values[person, option] - weight * levels[pick])
+                cost += chance * levels[pick]
+            costs[person] = cost / total
+            if turn and net / total <= earned:
+                break
+            earned = net / total
+    return payments, costs
+
+
+def money_weight(overspends: Callable[[float], bool]) -> tuple[float, float]:
+    """The least weight on money, from 1 up, at which a plan keeps to its means; and one just below it."""
+    if not overspends(1.0):
+        return 1.0, 1.0
+    low, high = 1.0, 2.0
+    while high < 1e12 and overspends(high):
+        low, high = high, high**2
+    while high > 1.002 * low:
+        middle = math.sqrt(low * high)
+        low, high = (middle, high) if overspends(middle) else (low, middle)
+    return high, low

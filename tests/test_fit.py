@@ -1,0 +1,130 @@
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+from scipy.optimize import minimize
+from scipy.special import log_softmax
+
+import incentiva as inc
+
+OPTIONS = ["bus", "car", "rail"]
+
+
+@pytest.fixture(scope="module")
+def trips():
+    rng = np.random.default_rng(0)
+    cost, time = rng.uniform(1, 20, (1500, 3)), rng.uniform(10, 90, (1500, 3))
+    available = rng.random((1500, 3)) < [1, 0.8, 1]
+    utility = [0, 0.5, -0.3] - 0.15 * cost - 0.03 * time + rng.gumbel(size=(1500, 3))
+    return cost, time, available, np.where(available, utility, -np.inf).argmax(axis=1)
+
+
+def wide(trips):
+    *numbers, chosen = trips
+    columns = {
+        f"{o}_{name}": 1.0 * x[:, j]
+        for name, x in zip(["cost", "time", "available"], numbers)
+        for j, o in enumerate(OPTIONS)
+    }
+    return pl.DataFrame(columns | {"choice": np.array(OPTIONS)[chosen]})
+
+
+def long(trips):
+    cost, time, available, chosen = trips
+    person, option = np.nonzero(available)
+    columns = {
+        "person": person,
+        "option": np.array(OPTIONS)[option],
+        "cost": cost[available],
+        "time": time[available],
+    }
+    return pl.DataFrame(columns | {"choice": 1 * (chosen[person] == option)})
+
+
+@pytest.mark.parametrize("layout", [wide, long])
+def test_a_plain_logit_agrees_with_a_general_optimiser(trips, layout):
+    cost, time, available, chosen = trips
+
+    def loss(x):
+        utility = np.r_[0, x[:2]] + x[2] * cost + x[3] * time
+        return -log_softmax(np.where(available, utility, -1e9), axis=1)[np.arange(len(chosen)), chosen].sum()
+
+    best = minimize(
+        loss, np.zeros(4), method="Nelder-Mead", options={"xatol": 1e-7, "fatol": 1e-9, "maxiter": 5000}
+    )
+    fit = inc.fit(layout(trips), features=["time"])
+    assert [c.estimate for c in fit.coefficients().values()] == pytest.approx(best.x, abs=1e-5)
+    assert fit.log_likelihood == pytest.approx(-best.fun)
+    value_of_time = fit.estimates().money_values[1]
+    assert value_of_time.estimate == pytest.approx(-best.x[3] / best.x[2], rel=0.02)
+
+
+def test_a_two_point_logit_has_the_textbook_interval():
+    table = {"payment": [0] * 100 + [2] * 100, "acted": [1] * 20 + [0] * 80 + [1] * 60 + [0] * 40}
+    weight = inc.fit(table, choice="acted", model="logit").coefficients(level=0.95)["payment"]
+    assert weight.estimate == pytest.approx(np.log(6) / 2)
+    assert weight.high - weight.estimate == pytest.approx(
+        1.96 * np.sqrt(1 / 20 + 1 / 80 + 1 / 60 + 1 / 40) / 2, rel=1e-3
+    )
+
+
+def test_the_command_filters_derives_and_finds_a_jump(command):
+    rng = np.random.default_rng(0)
+    cents = rng.choice([0, 10, 50, 100, 200], 4000)
+    acted = rng.random(4000) < np.where(cents > 0, 0.6 + cents / 2000, 0.3)
+    rows = [f"{c};{'Yes' if a else 'no'};A" for c, a in zip(cents, acted)] + ["0;yes;B"] * 3000
+    Path("past.csv").write_text("Pilot\n\nCents;Acted;Site\n" + "\n".join(rows))
+    arguments = "--choice", "acted", "--set", "payment = cents / 100", "--where", "site = 'A'", "--value", 2
+    printed = command("fit", "past.csv", *arguments)
+    assert (
+        "4,000 choices" in printed
+        and "There is a jump at zero" in printed
+        and "Best offer on acted" in printed
+    )
+    curve = inc.load_fit("fit/fit.npz").estimates(payments=[0, 0.1, 2]).take_up.estimate[1]
+    assert curve == pytest.approx([0.3, 0.605, 0.7], abs=0.03)
+    assert Path("fit/take-up.png").exists()
+
+
+def test_a_fit_of_costs_starts_a_principal_warm(trips):
+    fit = inc.fit(wide(trips), features=["time"])
+    game = inc.PopulationGame(inc.agents.Fitted(fit), [0, -10, 20], max_payment=20)
+    results = inc.run(
+        inc.Scenario(game, {"cold": "population", "warm": {"type": "population", "start": fit}}, 100, 3)
+    )
+    assert results["warm"]["regret"] < results["cold"]["regret"] / 5
+
+
+PAID, ACTED, NOISE = np.tile([0, 1, 2, 3], 25), np.tile([0, 1, 0, 1, 1], 20), np.arange(100) % 7
+
+
+@pytest.mark.parametrize(
+    ("columns", "settings", "message"),
+    [
+        ({"choice": 0 * ACTED}, {}, "nearly everyone chose the same"),
+        ({"choice": 0 * ACTED + 1}, {}, "nearly everyone chose the same"),
+        ({"payment": 0 * PAID + 2}, {}, "never varied"),
+        ({"x": NOISE, "y": 3 * NOISE}, {"features": ["x", "y"]}, "'x on 1' and 'y on 1' are collinear"),
+        ({"x": 0 * NOISE + 5}, {"features": ["x"]}, "'x on 1' does not vary"),
+        ({"choice": 1 * (PAID > 1)}, {"model": "logit"}, "perfectly predicted"),
+        ({"payment": PAID - 1}, {}, "row 1: payment is negative"),
+        ({"x": np.where(NOISE, 1, np.nan)}, {"features": ["x"]}, "row 8: x is blank"),
+        ({"choice": np.where(ACTED, "a", "b")}, {}, "which option is 'payment' on"),
+        ({}, {"features": ["agee"]}, "agee"),
+        ({}, {"where": "payment > 9"}, "no row"),
+        ({}, {"where": "payment >"}, "cannot work out"),
+        ({"person": NOISE, "option": ACTED}, {}, "twice"),
+    ],
+)
+def test_data_that_cannot_be_fitted_is_explained(columns, settings, message):
+    with pytest.raises(inc.IncentivaError, match=message):
+        inc.fit({"payment": PAID, "choice": ACTED} | columns, **settings)
+
+
+def test_a_stored_fit_of_format_1_opens(tmp_path):
+    fit = inc.load_fit(Path(__file__).parent / "fixtures" / "fit-1.npz")
+    assert (fit.people, fit.options, fit.features) == (600, ["peak", "off_peak"], ["weekly_kwh"])
+    (tmp_path / "other.npz").write_text("not a fit")
+    with pytest.raises(inc.IncentivaError, match="cannot be read"):
+        inc.load_fit(tmp_path / "other.npz")
