@@ -13,7 +13,7 @@ from incentiva.contracts import Floats
 
 #: As shares of the largest payment.
 KNOTS = np.r_[0, 0.01, np.linspace(0.025, 1, 40)]
-_SHAPES = 3000
+_SHAPES = 3500
 
 
 def basis(shares: Floats) -> Floats:
@@ -59,8 +59,8 @@ def _log_uniform(rng: np.random.Generator, low: float, high: float) -> float:
 
 
 def _shape(rng: np.random.Generator) -> Floats:
-    if rng.random() < 0.2:
-        return KNOTS * _log_uniform(rng, 0.1, 30)  # a plain logit
+    if rng.random() < 0.3:
+        return KNOTS * _log_uniform(rng, 0.3, 25)  # a plain logit
     shape = _rise(rng) * _log_uniform(rng, 0.2, 8)
     if rng.random() < 0.3:
         shape = shape + _rise(rng) * _log_uniform(rng, 0.2, 4)
