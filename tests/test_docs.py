@@ -1,12 +1,14 @@
 """Every page's examples run, in order, in an empty folder.
 
 A block whose first line is a comment with a file name is saved under that name. Other Python blocks are
-run, and so are the `incentiva` commands in shell blocks.
+run, and so are the `incentiva` and `python` commands in shell blocks.
 """
 
 import re
 import shlex
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -28,7 +30,10 @@ def test_examples_run(page, command):
         elif language == "python":
             exec(compile(text, page.name, "exec"), names)
         elif language == "sh":
-            for line in re.findall(r"^incentiva (.*)", text, re.MULTILINE):
+            for program, line in re.findall(r"^(incentiva|python) (.*)", text, re.MULTILINE):
+                if program == "python":
+                    subprocess.run([sys.executable, *shlex.split(line, comments=True)], check=True)
+                    continue
                 arguments, _, target = line.partition(" > ")
                 printed = command(*shlex.split(arguments, comments=True))
                 if target:

@@ -214,3 +214,11 @@ def test_the_baselines():
         0, abs=1e-9
     )
     assert mean_of("loss_percent", THORNTON, "ipa", 3, 1000) > 5
+
+
+@given(st.floats(0.01, 100), st.floats(0.01, 100))
+def test_the_default_grid_runs_from_nothing_to_the_limit(value, max_payment):
+    assert inc.GridThompson(2, 10, max_payment, values=[0, value]).offers[[0, -1], 1].tolist() == [
+        0,
+        max_payment,
+    ]

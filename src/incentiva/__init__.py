@@ -11,6 +11,7 @@ _NAMES = {
     "ABTest": "principals.baselines",
     "AdaptiveContextualIPA": "principals.adaptive_contextual_ipa",
     "AdaptiveIPA": "principals.adaptive_ipa",
+    "Campaign": "api.campaign",
     "Compiled": "compilation",
     "ConformanceError": "errors",
     "ContextualGame": "simulation.game",

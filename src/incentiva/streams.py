@@ -5,16 +5,14 @@ The bits here are those of NumPy's SFC64, and normal draws use the ziggurat of M
 """
 
 import math
-import secrets
 from enum import IntEnum
 from typing import Any
 
 import numpy as np
 
 from incentiva.compilation import Compiled, inline, kernel, rarely_runs
-from incentiva.validation import whole
+from incentiva.validation import checked_seed
 
-_MAX_SEED = 2**63 - 1
 STATE_WORDS = 5
 
 
@@ -28,14 +26,6 @@ class Lane(IntEnum):
     MENUS = 4
     GAME = 5
     GEOMETRY = 6
-
-
-def checked_seed(seed: Any) -> int:
-    """`seed` as 63 bits. None asks for a fresh one."""
-    if seed is None:
-        return secrets.randbits(63)
-    seed = whole("seed", seed, 0, 2**128)
-    return seed if seed <= _MAX_SEED else seed % (_MAX_SEED - 24)
 
 
 @kernel

@@ -1,6 +1,7 @@
 """Checks made at the edge, because compiled code checks nothing."""
 
 import math
+import secrets
 from numbers import Integral, Real
 from typing import Any
 
@@ -8,6 +9,7 @@ import numpy as np
 
 from incentiva.contracts import Floats
 from incentiva.errors import IncentivaError
+from incentiva.names import one_of
 
 MAX_ARMS = 1_000_000
 MAX_HORIZON = 10**12
@@ -16,6 +18,7 @@ MAX_MAGNITUDE = 1e100
 MAX_FEATURE = 1e30
 MAX_OPTIONS = 100_000
 MAX_DIM = 200
+_MAX_SEED = 2**63 - 1
 
 
 def whole(name: str, value: Any, low: int = 1, high: int = MAX_HORIZON) -> int:
@@ -58,6 +61,29 @@ def floats(name: str, value: Any, ndim: int = 1) -> Floats:
             f"{name}{bad[0].tolist()} is {array[tuple(bad[0])]}: it must be finite and below 1e100"
         )
     return array
+
+
+def by_option(name: str, numbers: Any, options: list[str]) -> Floats:
+    """One number for each option, from a list, or from a mapping of names in which the rest are 0."""
+    if not hasattr(numbers, "items"):
+        array = floats(name, numbers)
+        if len(array) != len(options):
+            raise IncentivaError(
+                f"{name} must have a number for each of the {len(options)} options, not {len(array)}"
+            )
+        return array
+    array = np.zeros(len(options))
+    for option, value in numbers.items():
+        array[options.index(one_of("option", str(option), options))] = number(f"{name}.{option}", value)
+    return array
+
+
+def checked_seed(seed: Any) -> int:
+    """`seed` as 63 bits. None asks for a fresh one."""
+    if seed is None:
+        return secrets.randbits(63)
+    seed = whole("seed", seed, 0, 2**128)
+    return seed if seed <= _MAX_SEED else seed % (_MAX_SEED - 24)
 
 
 def _shortened(value: Any) -> str:

@@ -77,7 +77,10 @@ class Evidence:
         return design, mode, past.plus(mode.expansion)
 
     def arrays(self) -> dict[str, np.ndarray]:
-        arrays = self.recent.arrays() | {"tallies": self.tallies}
+        arrays = self.recent.arrays() | {
+            "tallies": self.tallies,
+            "cost": np.array(-1 if self.form.cost is None else self.form.cost),
+        }
         arrays |= {"sample_features": self.sample.features, "sample_available": self.sample.available}
         if self.folded:
             design, past = self.folded
@@ -89,6 +92,7 @@ class Evidence:
         return arrays
 
     def restore(self, arrays: Any) -> None:
+        self.form = self.form._replace(cost=None if arrays["cost"] < 0 else int(arrays["cost"]))
         self.recent, self.tallies = Choices.from_arrays(arrays), np.array(arrays["tallies"])
         self.sample = People(arrays["sample_features"], arrays["sample_available"])
         if "precision" in arrays:

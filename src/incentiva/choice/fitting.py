@@ -1,5 +1,6 @@
 """Fit past choices with the principal's own model, or with a plain logit."""
 
+import io
 import json
 import zipfile
 from dataclasses import dataclass
@@ -20,8 +21,8 @@ from incentiva.choice.posterior import Posterior
 from incentiva.choice.values import Values
 from incentiva.contracts import Floats
 from incentiva.errors import IncentivaError
-from incentiva.names import one_of
-from incentiva.validation import floats, number
+from incentiva.files import write_atomically
+from incentiva.validation import by_option, floats, number
 
 FORMAT_VERSION = 1
 _SAMPLE = 200
@@ -110,18 +111,33 @@ class Fit:
             self.form._replace(response=response), self.choices, self.options, self.features, self.base
         )
 
-    def save(self, path: str | Path) -> None:
-        """The file holds the choices themselves, without ids, and is fitted again when it is loaded."""
+    def arrays(self) -> dict[str, Any]:
+        """The choices themselves, without ids. They are fitted again when they are loaded."""
         about = {
-            "version": FORMAT_VERSION,
             "form": self.form._asdict(),
             "options": self.options,
             "features": self.features,
             "base": self.base,
         }
-        arrays: dict[str, Any] = self.choices.arrays()
-        with open(path, "wb") as file:
-            np.savez_compressed(file, about=json.dumps(about), **arrays)
+        return self.choices.arrays() | {"about": json.dumps({"version": FORMAT_VERSION} | about)}
+
+    @staticmethod
+    def from_arrays(arrays: Any) -> "Fit":
+        about = json.loads(str(arrays["about"]))
+        if about["version"] > FORMAT_VERSION:
+            raise IncentivaError("it was written by a newer Incentiva: upgrade this one")
+        return Fit(
+            Form(**about["form"]),
+            Choices.from_arrays(arrays),
+            about["options"],
+            about["features"],
+            about["base"],
+        )
+
+    def save(self, path: str | Path) -> None:
+        content = io.BytesIO()
+        np.savez_compressed(content, **self.arrays())
+        write_atomically(Path(path), content.getvalue())
 
     def _terms(self, design: Design, base: int = 0) -> tuple[list[str], Floats]:
         """Names, and the matrix that turns parameters into weights in the data's units."""
@@ -184,33 +200,12 @@ class Fit:
         return Posterior.gaussian(mode.expansion.plus(ridge)), mode.log_likelihood
 
 
-def by_option(name: str, numbers: Any, options: list[str]) -> Floats:
-    """One number for each option, from a list, or from a mapping of names in which the rest are 0."""
-    if not hasattr(numbers, "items"):
-        array = floats(name, numbers)
-        if len(array) != len(options):
-            raise IncentivaError(
-                f"{name} must have a number for each of the {len(options)} options, not {len(array)}"
-            )
-        return array
-    array = np.zeros(len(options))
-    for option, value in numbers.items():
-        array[options.index(one_of(f"option in {name}:", str(option), options))] = number(
-            f"{name}.{option}", value
-        )
-    return array
-
-
 def load_fit(source: "Fit | str | Path") -> Fit:
     """A fit from the file that `Fit.save` wrote."""
     if isinstance(source, Fit):
         return source
     try:
         with np.load(source, allow_pickle=False) as arrays:
-            about = json.loads(str(arrays["about"]))
-            choices = Choices.from_arrays(arrays) if about["version"] <= FORMAT_VERSION else None
+            return Fit.from_arrays(arrays)
     except (OSError, ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile) as error:
         raise IncentivaError(f"{source} cannot be read as a file from `incentiva fit`: {error}") from None
-    if choices is None:
-        raise IncentivaError(f"{source} was written by a newer Incentiva: upgrade it")
-    return Fit(Form(**about["form"]), choices, about["options"], about["features"], about["base"])

@@ -18,8 +18,11 @@ class Values:
         self.moments = np.zeros((arms + dim + 1, arms + dim + 1))
 
     def add(self, people: People, choices: Ints, rewards: Floats | None) -> None:
-        if self.known is not None or rewards is None or not len(choices):
+        """A reward of NaN is unknown."""
+        if self.known is not None or rewards is None or np.isnan(rewards).all():
             return
+        heard = ~np.isnan(rewards)
+        people, choices, rewards = people.take(heard), choices[heard], rewards[heard]
         rows = np.column_stack([people.features[np.arange(len(choices)), choices], rewards])
         if not self.moments.any():
             self.origin = rows[0].copy()

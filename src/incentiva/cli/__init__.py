@@ -6,7 +6,7 @@ import sys
 from collections.abc import Sequence
 
 from incentiva import __version__
-from incentiva.cli import fit, studies
+from incentiva.cli import campaign, fit, studies
 from incentiva.errors import IncentivaError, describe_failure
 
 
@@ -19,6 +19,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     studies.add_commands(commands)
     fit.add_commands(commands)
+    campaign.add_commands(commands)
     options = parser.parse_args(arguments)
     try:
         options.handle(options)

@@ -77,9 +77,9 @@ def _pairs(texts: list[str], default_name: str | None = None) -> dict[str, str]:
 
 
 def _fit(options: argparse.Namespace) -> None:
-    from incentiva.choice.fitting import by_option
     from incentiva.choice.history import fit
     from incentiva.reports.take_up import draw_fit
+    from incentiva.validation import by_option
 
     model = fit(
         options.table,

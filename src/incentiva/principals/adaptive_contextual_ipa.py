@@ -14,8 +14,8 @@ from incentiva.parts import Spec
 from incentiva.principals.alarm import Alarm
 from incentiva.principals.on_menus import KnowingPrincipal, prices_under
 from incentiva.principals.policy import BasePolicy, audit_interval
-from incentiva.streams import Lane, Stream, checked_seed
-from incentiva.validation import MAX_DIM, number, positive, whole
+from incentiva.streams import Lane, Stream
+from incentiva.validation import MAX_DIM, checked_seed, number, positive, whole
 
 # An agent who is still learning may stray a little beyond the bound.
 _HEADROOM = 1.25

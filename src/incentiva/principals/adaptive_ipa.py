@@ -13,8 +13,7 @@ from incentiva.parts import Spec
 from incentiva.principals.brackets import Brackets
 from incentiva.principals.on_arms import ArmPrincipal
 from incentiva.principals.policy import BasePolicy, audit_interval
-from incentiva.streams import checked_seed
-from incentiva.validation import MAX_ARMS, number, positive, whole
+from incentiva.validation import MAX_ARMS, checked_seed, number, positive, whole
 
 # As a share of max_payment: enough to break a tie, and too little to matter.
 _TIE_BREAK = 1e-9

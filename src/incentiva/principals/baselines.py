@@ -71,7 +71,7 @@ class GridThompson(CrowdPrincipal):
             worth = np.r_[np.full(self.arms - 1, -np.inf), 0] if self.values is None else self.values
             amounts = np.linspace(0, self.max_payment, whole("levels", levels, 1, 10_000))
             # Paying on the worst option as well would only raise the cost of the same choices.
-            offers = np.maximum(amounts[:, None] + worth - worth.max(), 0) * (worth > worth.min())
+            offers = np.maximum(amounts[:, None] - (worth.max() - worth), 0) * (worth > worth.min())
             offers = (
                 offers
                 if step is None

@@ -9,8 +9,8 @@ from incentiva.linalg import difference, dot, longest_row
 from incentiva.parts import Spec
 from incentiva.principals.on_menus import KnowingPrincipal, prices_under
 from incentiva.principals.policy import BasePolicy
-from incentiva.streams import Lane, Stream, checked_seed
-from incentiva.validation import MAX_DIM, number, positive, whole
+from incentiva.streams import Lane, Stream
+from incentiva.validation import MAX_DIM, checked_seed, number, positive, whole
 
 # As a share of the largest value on a menu, floating point certifies no width below this.
 _FINEST = 1e-11

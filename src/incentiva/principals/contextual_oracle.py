@@ -12,8 +12,7 @@ from incentiva.preferences import Preferences
 from incentiva.principals.on_menus import MenuPrincipal, prices_under
 from incentiva.principals.oracle import known_preferences
 from incentiva.principals.policy import BasePolicy
-from incentiva.streams import checked_seed
-from incentiva.validation import MAX_DIM, number, positive, whole
+from incentiva.validation import MAX_DIM, checked_seed, number, positive, whole
 
 
 class ContextualOraclePolicy(BasePolicy):

@@ -9,8 +9,8 @@ from incentiva.choice.data import MAX_POPULATION_ARMS, MAX_POPULATION_DIM, Peopl
 from incentiva.contracts import SEVERAL, Floats, Ints
 from incentiva.errors import IncentivaError
 from incentiva.principals.offer import Offer
-from incentiva.streams import Lane, checked_seed, child_seed
-from incentiva.validation import floats, number, positive, whole
+from incentiva.streams import Lane, child_seed
+from incentiva.validation import checked_seed, floats, number, positive, whole
 
 
 class Batch:

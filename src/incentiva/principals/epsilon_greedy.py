@@ -8,8 +8,8 @@ from incentiva.compilation import inline
 from incentiva.contracts import SEVERAL, Bid, Floats
 from incentiva.principals.on_arms import ArmPrincipal
 from incentiva.principals.policy import BasePolicy
-from incentiva.streams import Lane, Stream, checked_seed
-from incentiva.validation import positive, whole
+from incentiva.streams import Lane, Stream
+from incentiva.validation import checked_seed, positive, whole
 
 # It keeps a bound for every pair of arms.
 MAX_ARMS = 5_000

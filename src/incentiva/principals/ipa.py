@@ -9,8 +9,7 @@ from incentiva.errors import IncentivaError
 from incentiva.parts import Spec
 from incentiva.principals.on_arms import ArmPrincipal
 from incentiva.principals.policy import BasePolicy
-from incentiva.streams import checked_seed
-from incentiva.validation import MAX_ARMS, number, positive, whole
+from incentiva.validation import MAX_ARMS, checked_seed, number, positive, whole
 
 
 class IPAPolicy(BasePolicy):

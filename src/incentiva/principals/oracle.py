@@ -11,8 +11,7 @@ from incentiva.parts import Spec
 from incentiva.preferences import Preferences
 from incentiva.principals.on_arms import ArmPrincipal
 from incentiva.principals.policy import BasePolicy
-from incentiva.streams import checked_seed
-from incentiva.validation import floats, number, whole
+from incentiva.validation import checked_seed, floats, number, whole
 
 
 @kernel

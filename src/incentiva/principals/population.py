@@ -117,13 +117,21 @@ class PopulationPrincipal(CrowdPrincipal):
             payments = floats("payments", payments)
             if payments.min() < 0 or payments.max() > self.max_payment:
                 raise IncentivaError(f"payments must lie between 0 and max_payment ({self.max_payment:g})")
-        # Work on a copy, so that looking changes no later offer.
-        evidence = copy.deepcopy(self._evidence)
-        if self._unread:
-            evidence.add(Choices.gathered(self._unread))
+        evidence = self._evidence_so_far()
         belief = Belief(*evidence.posterior()[:2], self._values, self.levels)
         level = number("level", level, 0.01, 0.999)
         return estimate(belief, evidence.sample, evidence.tallies, self._top_levels, level, payments)
+
+    def belief(self) -> Belief:
+        """The posterior itself."""
+        return Belief(*self._evidence_so_far().posterior()[:2], self._values, self.levels)
+
+    def _evidence_so_far(self) -> Evidence:
+        # A copy, so that looking changes no later offer.
+        evidence = copy.deepcopy(self._evidence)
+        if self._unread:
+            evidence.add(Choices.gathered(self._unread))
+        return evidence
 
     def knowledge(self) -> dict[str, np.ndarray]:
         """All that she has learned, as plain arrays of bounded size."""

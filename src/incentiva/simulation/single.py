@@ -12,8 +12,7 @@ from incentiva.principals.base import Principal
 from incentiva.simulation.arena import MEASURES, TRACED, Arena
 from incentiva.simulation.crowd import Crowd
 from incentiva.simulation.seating import AnyGame, plays_as_built, seat
-from incentiva.streams import checked_seed
-from incentiva.validation import whole
+from incentiva.validation import checked_seed, whole
 
 _CHECKPOINTS = 100
 

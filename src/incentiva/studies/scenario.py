@@ -10,8 +10,8 @@ from incentiva.names import one_of
 from incentiva.parts import Spec, located
 from incentiva.simulation.seating import AnyGame, seat_new
 from incentiva.simulation.single import Run, play
-from incentiva.streams import checked_seed, child_seed
-from incentiva.validation import whole
+from incentiva.streams import child_seed
+from incentiva.validation import checked_seed, whole
 
 MAX_RUNS = 10_000_000
 # Names go into tables, where a leading = or @ would be read as a formula.

@@ -88,10 +88,12 @@ def _write_csv(file: BinaryIO, table: dict[str, Cells], numeric: Collection[str]
         columns[name] = text.replace("", None)
     # A lone column has no separator to show which one is meant, so quotes keep a ; or | in its cell.
     lone_text = len(table) == 1 and any(text.str.contains("[,;|\t]").any() for text in columns.values())
-    # Without the byte-order mark, Excel takes UTF-8 for the local code page.
+    # Without the byte-order mark, Excel takes UTF-8 for the local code page. Plain ASCII is the same in
+    # both, and is spared the mark, which other programs read as part of the first header.
+    texts = [pl.Series(list(table)), *(cells.text for cells in table.values())]
     pl.DataFrame(columns).write_csv(
         file,
-        include_bom=True,
+        include_bom=any(text.str.contains(r"[^\x00-\x7f]").any() for text in texts),
         separator=separator,
         line_terminator="\r\n",
         quote_style="non_numeric" if lone_text else "necessary",

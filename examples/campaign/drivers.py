@@ -1,0 +1,23 @@
+"""Stands in for the real world: `python drivers.py OFFERS OUTCOMES` lists the made-up drivers who accepted."""
+
+import csv
+import math
+import random
+import sys
+from pathlib import Path
+
+
+def rows(path: Path) -> list[dict[str, str]]:
+    return list(csv.DictReader(path.read_text(encoding="utf-8-sig").splitlines()))
+
+
+usage = {row["person"]: float(row["weekly_kwh"]) for row in rows(Path(__file__).with_name("people.csv"))}
+lines = ["offer_id,choice"]
+for offer in rows(Path(sys.argv[1])):
+    payment = float(offer["payment"])
+    utility = -1.3 + 2.4 * (1 - math.exp(-1.5 * payment)) + 0.03 * (usage[offer["person"]] - 24)
+    if offer["option"] == "off_peak" and random.Random(offer["offer_id"]).random() < 1 / (
+        1 + math.exp(-utility)
+    ):
+        lines.append(f"{offer['offer_id']},off_peak")
+Path(sys.argv[2]).write_text("\n".join(lines) + "\n", encoding="utf-8")

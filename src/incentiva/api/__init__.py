@@ -1,0 +1,1 @@
+"""The entry points that join a job to its reports."""

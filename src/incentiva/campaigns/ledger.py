@@ -1,0 +1,153 @@
+"""The ledger's rows, inside one transaction."""
+
+import io
+from datetime import UTC, datetime
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+import sqlalchemy as sa
+
+from incentiva import __version__
+from incentiva.campaigns import schema
+from incentiva.campaigns.settings import Settings
+from incentiva.choice.data import People
+from incentiva.contracts import Floats, Ints
+from incentiva.errors import IncentivaError
+
+OPEN, UNKNOWN = -2, -1
+_KEYS_A_QUERY = 5_000
+_ROWS_AN_INSERT = 20_000
+_TYPES = {int: pl.Int64, str: pl.String, bool: pl.Boolean, float: pl.Float64, bytes: pl.Binary}
+
+
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="seconds")
+
+
+class Offers(NamedTuple):
+    """Some offers in order, with their latest outcomes."""
+
+    rows: pl.DataFrame
+    payments: Ints  # offers × options, and -1 where an option is not on the menu
+    choices: Ints  # an option, `UNKNOWN` or `OPEN`
+    rewards: Floats
+
+    @property
+    def numbers(self) -> Ints:
+        return self.rows["id"].to_numpy()
+
+    def take(self, which: Any) -> "Offers":
+        which = np.arange(len(self.choices))[which]
+        return Offers(self.rows[which], self.payments[which], self.choices[which], self.rewards[which])
+
+    def cost(self, choices: Ints) -> Ints:
+        """What each would be paid for these choices."""
+        return self.payments[np.arange(len(choices)), choices.clip(0)] * (choices >= 0)
+
+    def exposure(self) -> Ints:
+        """The most that each could still cost."""
+        return self.payments.max(axis=1) * (self.choices == OPEN)
+
+    def people(self, dim: int) -> People:
+        content = b"".join(self.rows["features"].to_list()) if dim else b""
+        return People(np.frombuffer(content, "<f8").reshape(*self.payments.shape, dim), self.payments >= 0)
+
+
+class Ledger:
+    def __init__(self, connection: sa.Connection, name: str, *, writes: bool) -> None:
+        self.connection = connection
+        if not sa.inspect(connection).has_table(schema.campaign.name):
+            raise IncentivaError(f"{name} holds no campaign: make one with `incentiva campaign init`")
+        # Read alone, because a newer format may have other columns.
+        version = connection.scalar(sa.select(schema.campaign.c.format_version))
+        if version != schema.FORMAT_VERSION:
+            raise IncentivaError(
+                f"{name} has format version {version}, from a newer Incentiva; this one reads version "
+                f"{schema.FORMAT_VERSION}. Upgrade Incentiva"
+            )
+        query = sa.select(schema.campaign)
+        #: The campaign's row, with its counters.
+        self.totals: dict[str, Any] = (
+            connection.execute(query.with_for_update() if writes else query).one()._asdict()
+        )
+        self.settings = Settings.from_json(self.totals["settings"])
+
+    @property
+    def uncommitted(self) -> int | None:
+        budget = self.totals["budget"]
+        return None if budget is None else budget - self.totals["paid"] - self.totals["reserved"]
+
+    def add_to_totals(self, **changes: int) -> None:
+        changed = {name: self.totals[name] + int(change) for name, change in changes.items()}
+        self.totals |= changed
+        self.update(schema.campaign, 1, **changed)
+
+    def update(self, table: sa.Table, key: int, **values: Any) -> None:
+        self.connection.execute(table.update().where(table.c.id == int(key)).values(values))
+
+    def insert(self, table: sa.Table, rows: pl.DataFrame) -> None:
+        for part in rows.iter_slices(_ROWS_AN_INSERT):
+            self.connection.execute(table.insert(), part.to_dicts())
+
+    def row(self, table: sa.Table, condition: Any) -> Any:
+        return self.connection.execute(sa.select(table).where(condition)).one_or_none()
+
+    def frame(self, table: sa.Table, *conditions: Any) -> pl.DataFrame:
+        types = {column.name: _TYPES[column.type.python_type] for column in table.c}
+        result = self.connection.execute(
+            sa.select(table).where(*conditions),
+            execution_options={"yield_per": 50_000} if not conditions else {},
+        )
+        parts = [
+            pl.DataFrame(list(zip(*rows)), schema=types, orient="col") for rows in result.partitions(50_000)
+        ]
+        return pl.concat([pl.DataFrame(schema=types), *parts]).sort("id")
+
+    def matching(self, column: Any, keys: np.ndarray) -> pl.DataFrame:
+        """The rows in which `column` is one of the sorted `keys`, at a cost that follows the keys alone."""
+        if keys.dtype.kind == "i" and len(keys) and keys[-1] - keys[0] < 4 * len(keys):
+            rows = self.frame(column.table, column.between(int(keys[0]), int(keys[-1])))
+            return rows.filter(np.isin(rows[column.name].to_numpy(), keys))
+        chunks = [keys[first : first + _KEYS_A_QUERY] for first in range(0, max(len(keys), 1), _KEYS_A_QUERY)]
+        return pl.concat([self.frame(column.table, column.in_(chunk.tolist())) for chunk in chunks]).sort(
+            "id"
+        )
+
+    def offers(self, numbers: Ints, outcomes_seen: int | None = None) -> Offers:
+        """`numbers` are sorted. With `outcomes_seen`, later outcomes are left out."""
+        return self.with_outcomes(self.matching(schema.offers.c.id, numbers), outcomes_seen)
+
+    def offers_of(self, group: Any, outcomes_seen: int | None = None) -> Offers:
+        """Those of a batch or a cohort."""
+        return self.offers(group.first_offer + np.arange(group.size), outcomes_seen)
+
+    def all_offers(self) -> Offers:
+        return self.with_outcomes(self.frame(schema.offers))
+
+    def with_outcomes(self, rows: pl.DataFrame, outcomes_seen: int | None = None) -> Offers:
+        numbers = rows["id"].to_numpy()
+        history = self.matching(schema.outcomes.c.offer, numbers)
+        if outcomes_seen is not None:
+            history = history.filter(pl.col("id") <= outcomes_seen)
+        latest = history.unique("offer", keep="last")
+        places = np.searchsorted(numbers, latest["offer"].to_numpy())
+        choices, rewards = np.full(len(rows), OPEN), np.full(len(rows), np.nan)
+        choices[places], rewards[places] = latest["choice"].to_numpy(), latest["reward"].to_numpy()
+        arms = len(self.settings.options)
+        payments = rows["payments"].str.split(" ").cast(pl.List(pl.Int64)).list.to_array(arms).to_numpy()
+        return Offers(rows, payments.reshape(len(rows), arms), choices, rewards)
+
+    def load_arrays(self, name: str, *, any_version: bool) -> dict[str, np.ndarray] | None:
+        row = self.row(schema.arrays, schema.arrays.c.name == name)
+        if row is None or not (any_version or row.written_by == __version__):
+            return None
+        with np.load(io.BytesIO(row.content), allow_pickle=False) as arrays:
+            return dict(arrays)
+
+    def save_arrays(self, name: str, arrays: dict[str, Any]) -> None:
+        content = io.BytesIO()
+        np.savez(content, allow_pickle=False, **arrays)
+        self.connection.execute(schema.arrays.delete().where(schema.arrays.c.name == name))
+        row = {"id": ["start", "knowledge"].index(name), "name": name, "written_by": __version__}
+        self.connection.execute(schema.arrays.insert(), row | {"content": content.getvalue()})

@@ -1,0 +1,181 @@
+"""Record outcomes, correct them, and close batches."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from incentiva.campaigns import schema
+from incentiva.campaigns.ids import offer_numbers
+from incentiva.campaigns.learning import settle
+from incentiva.campaigns.ledger import OPEN, UNKNOWN, Ledger, Offers, now
+from incentiva.campaigns.money import to_decimal, total
+from incentiva.campaigns.offering import committed_to, find_batch
+from incentiva.contracts import Floats, Ints
+from incentiva.errors import IncentivaError
+from incentiva.names import one_of, suggestion
+from incentiva.tables import Problems, Table
+from incentiva.validation import MAX_MAGNITUDE, number
+
+
+@dataclass(frozen=True)
+class Recorded:
+    """How many outcomes were new, corrected or already known, and how many rows had no choice yet."""
+
+    new: int
+    corrected: int
+    repeated: int
+    blank: int
+
+
+def record_outcomes(ledger: Ledger, whole_table: Table, *, correct: bool, note: str | None) -> Recorded:
+    settings = ledger.settings
+    # A sheet of offers may come back with only some choices filled in.
+    table = whole_table.take((whole_table.text("choice") != "").to_numpy())
+    if not len(table):
+        raise IncentivaError(f"{table.name} has no outcomes: its column `choice` is empty")
+    problems = Problems(table)
+    typed = table.text("offer_id", problems=problems)
+    numbers = offer_numbers(typed, settings.salt)
+    is_ours = (numbers > 0) & (numbers <= ledger.totals["offers"])
+    problems.add(~is_ours, lambda row: f"{typed[row][:60]!r} is not the id of an offer in this campaign")
+    choices, rewards = table.codes("choice", settings.options, problems=problems), np.full(len(table), np.nan)
+    if settings.values is None:
+        table.require(["reward"])
+        rewards = table.numbers("reward", problems=problems)
+        problems.add(np.abs(rewards) > MAX_MAGNITUDE, "the reward is too large")
+
+    rows = np.flatnonzero(is_ours & (choices >= 0) & (np.isfinite(rewards) | (settings.values is not None)))
+    distinct, firsts, which = np.unique(numbers[rows], return_index=True, return_inverse=True)
+    twins = np.zeros(len(table), np.int64)
+    twins[rows] = rows[firsts][which]
+    problems.add(
+        rows[_differ(choices[rows], rewards[rows], choices[twins[rows]], rewards[twins[rows]])],
+        lambda row: f"offer {typed[row]} has another outcome in {table.place(twins[row])}",
+    )
+    rows, offers = rows[firsts], ledger.offers(distinct)
+    problems.add(
+        rows[offers.cost(choices[rows]) < 0],
+        lambda row: f"{settings.options[choices[row]]!r} was not on this menu",
+    )
+    is_new = offers.choices < 0
+    conflicts = ~is_new & _differ(choices[rows], rewards[rows], offers.choices, offers.rewards)
+    if not correct:
+        before = dict(
+            zip(rows[conflicts].tolist(), zip(offers.choices[conflicts], offers.rewards[conflicts]))
+        )
+        problems.add(
+            rows[conflicts],
+            lambda row: (
+                f"offer {typed[row]} is already recorded as {settings.options[before[row][0]]!r}"
+                + ("" if np.isnan(before[row][1]) else f" with reward {before[row][1]:g}")
+                + "; to change that, record it with --correct"
+            ),
+        )
+    problems.raise_if_any()
+    changed = is_new | conflicts
+    kinds = np.where(conflicts[changed], "corrected", "recorded")
+    touched = _append(
+        ledger, offers.take(changed), choices[rows[changed]], rewards[rows[changed]], kinds, note
+    )
+    settle(ledger, touched, revises=bool(conflicts.any()))
+    return Recorded(
+        int(is_new.sum()), int(conflicts.sum()), int((~changed).sum()), len(whole_table) - len(table)
+    )
+
+
+def _differ(choices: Ints, rewards: Floats, other_choices: Ints, other_rewards: Floats) -> np.ndarray:
+    # Excel keeps 15 digits, so a reward that went through it may come back a little changed.
+    return (choices != other_choices) | ~np.isclose(
+        rewards, other_rewards, rtol=1e-13, atol=0, equal_nan=True
+    )
+
+
+def close_batch(
+    ledger: Ledger, name: str, choice: str | None, reward: float | None, missing_at_random: bool
+) -> int:
+    """Returns how many silent people were recorded."""
+    options, batch = ledger.settings.options, find_batch(ledger, name)
+    if batch is None:
+        recent = ledger.frame(schema.batches, schema.batches.c.id > ledger.totals["batches"] - 20)[
+            "name"
+        ].to_list()
+        raise IncentivaError(f"there is no batch {name!r}{suggestion(name, recent)}")
+    if reward is not None and (choice is None or ledger.settings.values is not None):
+        raise IncentivaError("a reward goes with a choice, in a campaign without `values`")
+    option = UNKNOWN if choice is None else options.index(one_of("option", choice, options))
+    offers = ledger.offers_of(batch)
+    silent = offers.take(offers.choices == OPEN if choice is None else offers.choices < 0)
+    choices = np.full(len(silent.choices), option)
+    if (missing := silent.cost(choices) < 0).any():
+        raise IncentivaError(
+            f"{options[option]!r} was not on the menu of {missing.sum():,} of the silent people, such as "
+            f"{silent.rows['person'][int(missing.argmax())]!r}: record their outcomes first, or close without a choice"
+        )
+    rewards = np.full(len(choices), np.nan if reward is None else number("reward", reward))
+    _append(ledger, silent, choices, rewards, np.full(len(choices), "closed"), None)
+    cohort = int(offers.rows["cohort"][0])
+    if missing_at_random:
+        ledger.update(schema.cohorts, cohort, missing_at_random=True)
+    settle(ledger, [cohort], revises=len(choices) > 0)
+    return len(choices)
+
+
+def _append(
+    ledger: Ledger, offers: Offers, choices: Ints, rewards: Floats, kinds: Any, note: str | None
+) -> list[int]:
+    """Give these offers new outcomes, and return their cohorts."""
+    if not len(choices):
+        return []
+    extra = offers.cost(choices) - offers.cost(offers.choices)
+    _check_means(ledger, offers, extra - offers.exposure())
+    rows = {
+        "id": ledger.totals["outcomes"] + 1 + np.arange(len(choices)),
+        "offer": offers.numbers,
+        "choice": choices,
+    }
+    history = pl.DataFrame(rows | {"reward": pl.Series(rewards, nan_to_null=True), "kind": kinds})
+    ledger.insert(schema.outcomes, history.with_columns(note=pl.lit(note, pl.String), time=pl.lit(now())))
+    answered, unknown = 1 * (offers.choices == OPEN), 1 * (choices == UNKNOWN) - (offers.choices == UNKNOWN)
+    ledger.add_to_totals(
+        outcomes=len(choices),
+        paid=total(extra),
+        reserved=-total(offers.exposure()),
+        open=-answered.sum(),
+        unknown=unknown.sum(),
+    )
+    changes = (
+        offers.rows.select("cohort", answered=pl.Series(answered), unknown=pl.Series(unknown))
+        .group_by("cohort")
+        .sum()
+    )
+    columns = schema.cohorts.c
+    for cohort, fewer_open, more_unknown in changes.sort("cohort").iter_rows():
+        ledger.update(
+            schema.cohorts, cohort, open=columns.open - fewer_open, unknown=columns.unknown + more_unknown
+        )
+    return sorted(changes["cohort"].to_list())
+
+
+def _check_means(ledger: Ledger, offers: Offers, extra: Ints) -> None:
+    """A late or corrected outcome may claim money that was freed, and has been promised again since."""
+    settings, uncommitted = ledger.settings, ledger.uncommitted
+    if uncommitted is not None and total(extra) > uncommitted:
+        raise IncentivaError(
+            f"these outcomes would take the campaign {to_decimal(total(extra) - uncommitted, settings.step)} over "
+            "its budget. Raise it with `incentiva campaign budget`, and record them again"
+        )
+    if settings.person_cap is not None and (extra > 0).any():
+        claims = (
+            offers.rows.select("person", extra=pl.Series(extra))
+            .group_by("person")
+            .sum()
+            .filter(pl.col("extra") > 0)
+        )
+        over = committed_to(ledger, claims["person"]) + claims["extra"].to_numpy() > settings.person_cap
+        if over.any():
+            raise IncentivaError(
+                f"these outcomes would take {claims['person'].filter(over).min()!r} over person_cap "
+                f"({to_decimal(settings.person_cap, settings.step)}), counting her open offers"
+            )

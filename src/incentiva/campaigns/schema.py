@@ -1,0 +1,91 @@
+"""The database, format version 1.
+
+`offers`, `outcomes` and `budgets` only ever gain rows. The counters in the other tables change in the same
+transaction as those rows, and the learner's `knowledge` can be rebuilt from them.
+"""
+
+from typing import Any
+
+from sqlalchemy import BigInteger, Boolean, Column, Double, Integer, LargeBinary, MetaData, Table, Text
+
+FORMAT_VERSION = 1
+metadata = MetaData()
+# SQLite's own row key must be called INTEGER, and has 64 bits.
+_Whole = BigInteger().with_variant(Integer, "sqlite")
+
+
+def _table(name: str, *columns: Column) -> Table:
+    return Table(
+        f"incentiva_{name}", metadata, Column("id", _Whole, primary_key=True, autoincrement=False), *columns
+    )
+
+
+def _counters(*names: str) -> list[Column[Any]]:
+    return [Column(name, _Whole, nullable=False, default=0) for name in names]
+
+
+# One row. Every writer locks it first.
+campaign = _table(
+    "campaign",
+    Column("format_version", Integer, nullable=False),
+    Column("settings", Text, nullable=False),
+    Column("budget", _Whole),
+    *_counters(
+        "paid",
+        "reserved",
+        "offers",
+        "open",
+        "unknown",
+        "outcomes",
+        "batches",
+        "cohorts",
+        "settled",
+        "learned",
+    ),
+)
+# Arrays in NumPy's format, without pickles: the fit to "start" from, and the learner's "knowledge".
+arrays = _table(
+    "arrays",
+    Column("name", Text, nullable=False, unique=True),
+    Column("written_by", Text, nullable=False),
+    Column("content", LargeBinary, nullable=False),
+)
+budgets = _table("budgets", Column("budget", _Whole), Column("time", Text, nullable=False))
+batches = _table(
+    "batches",
+    Column("name", Text, nullable=False, unique=True),
+    Column("fingerprint", Text, nullable=False),
+    Column("time", Text, nullable=False),
+    *_counters("first_offer", "size", "unfunded", "outcomes_before"),
+)
+# Offers that are learned from together: a batch, or several small ones.
+cohorts = _table(
+    "cohorts",
+    *_counters("first_offer", "size", "open", "unknown"),
+    Column("missing_at_random", Boolean, nullable=False, default=False),
+    # Its place in the order of learning, and the last outcome that was known then.
+    Column("rank", _Whole),
+    Column("outcomes_seen", _Whole),
+)
+offers = _table(
+    "offers",
+    *_counters("batch", "cohort"),
+    Column("person", Text, nullable=False),
+    Column("control", Boolean, nullable=False),
+    # Millionths on each option, separated by spaces, with -1 for one that is not on the menu.
+    Column("payments", Text, nullable=False),
+    # options × features, as little-endian doubles.
+    Column("features", LargeBinary),
+    # A single-agent principal's own bid as JSON, if it was offered unaltered.
+    Column("intent", Text),
+)
+# An offer's outcome is its latest row. A choice of -1 is unknown.
+outcomes = _table(
+    "outcomes",
+    Column("offer", _Whole, nullable=False, index=True),
+    Column("choice", Integer, nullable=False),
+    Column("reward", Double),
+    Column("kind", Text, nullable=False),
+    Column("note", Text),
+    Column("time", Text, nullable=False),
+)

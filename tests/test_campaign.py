@@ -1,0 +1,410 @@
+"""One contract for SQLite and, where INCENTIVA_TEST_POSTGRES names a server, for PostgreSQL."""
+
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import uuid
+from decimal import Decimal
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+import sqlalchemy as sa
+
+import incentiva as inc
+from incentiva.campaigns.database import Database
+from incentiva.campaigns.impact import lift_over_control
+from incentiva.tables import read_table, write_table
+
+SETTINGS = {"options": ["peak", "off_peak"], "horizon": 2000, "max_payment": 3, "budget": 2000, "seed": 1}
+SETTINGS |= {"values": {"peak": 0, "off_peak": 3}}
+FIXTURES = Path(__file__).parent / "fixtures"
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def new_db(request, tmp_path):
+    server = os.environ.get("INCENTIVA_TEST_POSTGRES")
+    if request.param == "sqlite":
+        return lambda: str(tmp_path / f"{uuid.uuid4().hex}.db")
+    if not server:
+        pytest.skip("INCENTIVA_TEST_POSTGRES is not set")
+
+    def create():
+        url, name = sa.make_url(server).set(drivername="postgresql+psycopg"), f"test_{uuid.uuid4().hex}"
+        with sa.create_engine(
+            url, isolation_level="AUTOCOMMIT", poolclass=sa.NullPool
+        ).connect() as connection:
+            connection.exec_driver_sql(f"CREATE DATABASE {name}")
+        return url.set(database=name).render_as_string(hide_password=False)
+
+    return create
+
+
+@pytest.fixture
+def start(new_db):
+    return lambda **changes: inc.Campaign.init(SETTINGS | changes, new_db())
+
+
+def names(count, prefix="p"):
+    return [f"{prefix}{index}" for index in range(count)]
+
+
+def rebates(offered):
+    return offered.table.filter(option="off_peak")
+
+
+def answers(offered, seed=0):
+    """Take-up runs from 30% for nothing toward 80%."""
+    rows = rebates(offered)
+    acted = np.random.default_rng(seed).random(len(rows)) < 0.3 + 0.5 * np.tanh(
+        rows["payment"].cast(float).to_numpy()
+    )
+    return rows.select("offer_id", choice=pl.Series(np.where(acted, "off_peak", "peak")))
+
+
+def everyone_accepts(offered):
+    return rebates(offered).select("offer_id", choice="option")
+
+
+def ledger(campaign):
+    return campaign.status(), {
+        name: table.drop("time", strict=False).rows() for name, table in campaign.export().items()
+    }
+
+
+def test_money_is_exact_and_the_budget_holds_when_everyone_accepts(start):
+    campaign, promised = start(budget="100.07", horizon=50, values={"off_peak": 30}), Decimal(0)
+    for week in range(4):
+        offered = campaign.offer(names(200), f"week-{week}")
+        promised += rebates(offered)["payment"].sum()
+        campaign.record(everyone_accepts(offered).head(150))
+        status = campaign.status()
+        assert status["paid"] + status["reserved"] == promised <= Decimal("100.07")
+    assert promised > 99 and offered.unfunded > 150
+    with pytest.raises(inc.IncentivaError, match="below"):
+        campaign.set_budget(50)
+    campaign.set_budget("5000")
+    assert rebates(campaign.offer(names(200), "more"))["payment"].sum() > 100
+
+
+def test_eight_processes_share_one_budget(new_db):
+    db = new_db()
+    campaign = inc.Campaign.init(SETTINGS | {"budget": 300, "horizon": 100, "values": {"off_peak": 30}}, db)
+    program = """
+import sys, incentiva as inc
+campaign = inc.Campaign(sys.argv[1])
+print(flush=True), sys.stdin.read()
+for batch in ("shared", sys.argv[2]):
+    print(campaign.offer(list(range(40)), batch).table["payment"].sum())
+"""
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    workers = [
+        subprocess.Popen([sys.executable, "-c", program, db, str(index)], **pipes) for index in range(8)
+    ]
+    for worker in workers:
+        worker.stdout.readline()
+    for worker in workers:
+        worker.stdin.close()
+    shared, own = zip(*(map(Decimal, worker.stdout.read().split()) for worker in workers))
+    assert [worker.wait() for worker in workers] == [0] * 8
+    status = campaign.status()
+    assert len(set(shared)) == 1 and status["offers"] == 9 * 40
+    assert 290 < shared[0] + sum(own) == status["reserved"] <= 300
+
+
+def test_each_person_has_a_cap(start):
+    campaign = start(person_cap=2.5, budget=None, values={"off_peak": 30})
+    first = campaign.offer(names(50), "one")
+    campaign.record(everyone_accepts(first).head(25))
+    second = campaign.offer(names(50), "two")
+    assert (rebates(first)["payment"] + rebates(second)["payment"]).max() == Decimal("2.5")
+    campaign.close("one")
+    campaign.offer(names(50), "three")
+    with pytest.raises(inc.IncentivaError, match="person_cap"):
+        campaign.record(everyone_accepts(first))
+
+
+def test_repeats_change_nothing(start):
+    campaign = start()
+    offered = campaign.offer(names(60), "week")
+    campaign.record(answers(offered).head(40))
+    campaign.close("week", "peak")
+    before = ledger(campaign)
+    again = campaign.offer(names(60)[::-1], " week")
+    assert again.is_repeat and again.table.equals(offered.table)
+    assert campaign.record(answers(offered).head(40)).repeated == 40 and campaign.close("week", "peak") == 0
+    with pytest.raises(inc.IncentivaError, match="another list"):
+        campaign.offer(names(61), "week")
+    assert ledger(campaign) == before
+
+
+def test_init_never_overwrites_and_a_newer_format_is_refused(new_db):
+    db = new_db()
+    with pytest.raises(inc.IncentivaError, match="no campaign"):
+        inc.Campaign(db)
+    inc.Campaign.init(SETTINGS, db).offer(["a"], "one")
+    with pytest.raises(inc.IncentivaError, match="already holds"):
+        inc.Campaign.init(SETTINGS, db)
+    assert inc.Campaign(db).status()["offers"] == 1
+    with Database(db).transaction(writes=True) as connection:
+        connection.exec_driver_sql("UPDATE incentiva_campaign SET format_version = 2")
+    with pytest.raises(inc.IncentivaError, match="version 2, from a newer"):
+        inc.Campaign(db)
+
+
+def test_a_correction_keeps_the_history_and_is_learned_as_if_it_had_been_right(start):
+    corrected, right = start(), start()
+    truth = answers(right.offer(names(100), "one"))
+    right.record(truth)
+    corrected.record(everyone_accepts(corrected.offer(names(100), "one")))
+    first_refusal = truth["choice"].to_list().index("peak") + 1
+    with pytest.raises(
+        inc.IncentivaError, match=f"row {first_refusal}: offer .* already recorded as 'off_peak'"
+    ):
+        corrected.record(truth)
+    changed = corrected.record(truth, correct=True, note="meter fault").corrected
+    assert corrected.export()["outcomes"].filter(kind="corrected", note="meter fault").height == changed > 0
+    assert corrected.export()["outcomes"].height == 100 + changed and corrected.status() == right.status()
+    assert corrected.offer(names(100), "two").table.equals(right.offer(names(100), "two").table)
+
+
+def test_a_file_with_bad_rows_changes_nothing_and_lists_them(start):
+    campaign = start(options=["peak", "off_peak", "solar"])
+    menus = {"person": ["a", "a", "b", "b", "c"], "option": ["peak", "off_peak", "peak", "solar", "peak"]}
+    a, b, c = campaign.offer(menus, "one").table["offer_id"].unique(maintain_order=True)
+    foreign = start(seed=2).offer(["a"], "one").table["offer_id"][0]
+    before = ledger(campaign)
+    rows = [
+        (a, "peak"),
+        (a, "off_peak"),
+        (b, "off_peak"),
+        (c, "paek"),
+        (foreign, "peak"),
+        (a.replace("1", "2"), "peak"),
+    ]
+    with pytest.raises(inc.IncentivaError, match="5 problems") as error:
+        campaign.record([{"offer_id": offer, "choice": choice} for offer, choice in rows])
+    for row, cause in enumerate(
+        ["another outcome", "not on this menu", "did you mean", "not the id", "not the id"], 2
+    ):
+        assert cause in next(line for line in str(error.value).splitlines() if f"row {row}:" in line)
+    for people, message in [({"person": ["x", "", "x"]}, "blank(.|\n)*twice"), ([], "no rows|empty")]:
+        with pytest.raises(inc.IncentivaError, match=message):
+            campaign.offer(people, "two")
+    with pytest.raises(inc.IncentivaError, match="not on the menu"):
+        campaign.close("one", "solar")
+    assert ledger(campaign) == before
+
+
+KILLED = """
+import os, signal, sys, sqlalchemy as sa
+from incentiva.cli import main
+
+@sa.event.listens_for(sa.Engine, "after_cursor_execute")
+def die(connection, cursor, statement, *_):
+    if sys.argv[1] in statement:
+        os.kill(os.getpid(), signal.SIGKILL)
+
+main(sys.argv[2:])
+"""
+
+
+def test_a_killed_command_leaves_the_ledger_whole_and_can_be_run_again(new_db, command):
+    broken, unbroken = new_db(), new_db()
+    Path("c.toml").write_text(
+        'options = ["peak", "off_peak"]\nhorizon = 900\nmax_payment = 3\nseed = 1\nvalues = [0, 3]'
+    )
+    write_table("people.csv", {"person": names(300)})
+    for step, last_statement in [
+        (["init", "c.toml"], "INSERT INTO incentiva_campaign"),
+        (["offer", "people.csv", "--batch", "one"], "INSERT INTO incentiva_offers"),
+        (["record", "outcomes.csv"], "INSERT INTO incentiva_outcomes"),
+        (["close", "--batch", "one", "--choice", "peak"], "DELETE FROM incentiva_arrays"),
+    ]:
+        before = step[0] != "init" and ledger(inc.Campaign(broken))
+        killed = subprocess.run(
+            [sys.executable, "-c", KILLED, last_statement, "campaign", *step, "--db", broken]
+        )
+        assert killed.returncode == -signal.SIGKILL
+        assert not before or ledger(inc.Campaign(broken)) == before
+        for db in (broken, unbroken):
+            command("campaign", *step, "--db", db)
+        if step[0] == "offer":
+            pl.read_csv("offers.csv").filter(option="off_peak").head(99).select(
+                "offer_id", choice="option"
+            ).write_csv("outcomes.csv")
+    for db in (broken, unbroken):
+        command("campaign", "offer", "people.csv", "--batch", "two", "--db", db)
+    assert ledger(inc.Campaign(broken)) == ledger(inc.Campaign(unbroken))
+    status = json.loads(command("campaign", "status", "--json", "--db", broken))
+    assert (status["offers"], status["open"], status["learned"]) == (600, 300, 300)
+
+
+def test_restarting_and_rebuilding_change_no_offer(new_db):
+    def play(reopen):
+        db, rng = new_db(), np.random.default_rng(0)
+        campaign = inc.Campaign.init(SETTINGS | {"features": ["kwh"], "values": None, "horizon": 12_000}, db)
+        for week, size in enumerate([3500, 3, 20, 3500, 100]):
+            offered = campaign.offer({"person": names(size), "kwh": rng.random(size)}, str(week))
+            outcomes = answers(offered).with_columns(reward=3.0 * (pl.col("choice") == "off_peak"))
+            for piece in (outcomes.tail(-1), outcomes.head(1)):
+                campaign = reopen(campaign, db)
+                campaign.record(piece)
+        return ledger(campaign)
+
+    assert play(lambda campaign, db: campaign) == play(
+        lambda campaign, db: campaign.rebuild() or inc.Campaign(db)
+    )
+
+
+@pytest.mark.parametrize("size", [1, 200])
+def test_acceptances_that_arrive_alone_teach_nothing(start, size):
+    campaign = start()
+    batches = [f"batch-{index}" for index in range(max(60 // size, 1))]
+    for seed, batch in enumerate(batches):
+        accepted = answers(campaign.offer(names(size), batch), seed).filter(choice="off_peak")
+        if len(accepted):
+            campaign.record(accepted)
+    assert campaign.status()["learned"] == 0
+    for batch in batches:
+        campaign.close(batch)
+    status = campaign.status()
+    assert status["learned"] == status["open"] == status["reserved"] == 0 < status["unknown"]
+    for batch in batches:
+        campaign.close(batch, "peak")
+    assert campaign.status()["learned"] == size * len(batches) and campaign.status()["unknown"] == 0
+
+
+def test_unknown_outcomes_can_be_vouched_for_and_filled_in_late(start):
+    campaign = start(budget=40, horizon=100)
+    first = campaign.offer(names(100), "one")
+    campaign.record(answers(first).head(40))
+    assert campaign.close("one", missing_at_random=True) == 60 and campaign.status()["learned"] == 40
+    campaign.set_budget(campaign.status()["paid"])
+    with pytest.raises(inc.IncentivaError, match="over its budget"):
+        campaign.record(everyone_accepts(first).tail(60))
+    campaign.set_budget(100)
+    assert campaign.record(everyone_accepts(first).tail(60)).new == 60
+
+
+@pytest.mark.parametrize("principal", ["ipa", "adaptive-ipa", "adaptive-contextual-ipa"])
+def test_a_single_agent_principal_finds_the_price(tmp_path, principal):
+    settings = SETTINGS | {
+        "principal": {"type": principal, "noise": 0.1},
+        "features": ["shift"],
+        "horizon": 500,
+    }
+    campaign = inc.Campaign.init(settings | {"max_payment": 1}, tmp_path / "c.db")
+    for day in range(40):
+        menu = {"person": ["ada"] * 2, "option": ["peak", "off_peak"], "shift": [0, 1]}
+        rows = campaign.offer(menu, str(day)).table
+        payment = rows["payment"][1] - rows["payment"][0]
+        campaign.record(
+            [{"offer_id": rows["offer_id"][0], "choice": "off_peak" if payment > 0.415 else "peak"}]
+        )
+    assert 0.42 <= float(payment) <= 0.47
+
+
+@pytest.mark.parametrize(("encoding", "separator"), [("utf-8-sig", ";"), ("utf-16", "\t"), ("cp1252", ";")])
+def test_ordinary_files_work(command, encoding, separator):
+    inc.Campaign.init(SETTINGS | {"features": ["kwh"], "values": None}, "campaign.db")
+
+    def save(name, *rows):
+        Path(name).write_text("\r\n".join(separator.join(row) for row in rows), encoding=encoding, newline="")
+
+    save(
+        "people.csv",
+        ["Week 1"],
+        [],
+        [" Person ", "Notes", "KWH"],
+        ["00123", "", "12,5"],
+        [],
+        ["=Zoë", "new", "7"],
+    )
+    assert "Notes" in command("campaign", "offer", "people.csv", "--batch", "=one", "--out", "offers.xlsx")
+    offers = read_table("offers.xlsx")
+    assert offers.text("person").to_list() == ["00123", "00123", "=Zoë", "=Zoë"]
+    first, _, second, _ = offers.text("offer_id")
+    save(
+        "outcomes.csv",
+        ["Offer ID", "Choice", "Reward"],
+        [first.upper(), " Off Peak", "2,5"],
+        [second, "", ""],
+    )
+    assert "1 new outcomes; 1 rows without a choice" in command("campaign", "record", "outcomes.csv")
+    command("campaign", "export", "--out", "all.csv")
+    text = Path("all.csv").read_text("utf-8-sig")
+    assert "'=Zoë" in text and "'=one" in text and "recorded,off_peak,2.5" in text and "12.5" in text
+    assert "is the database" in command(
+        "campaign", "offer", "people.csv", "--batch", "b", "--out", "campaign.db", fails=True
+    )
+    assert "is the input" in command(
+        "campaign", "offer", "people.csv", "--batch", "b", "--out", "people.csv", fails=True
+    )
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"budgte": 5}, "did you mean 'budget'"),
+        ({"budget": -1}, "budget must be"),
+        ({"options": ["a", "A "]}, "same name"),
+        ({"values": {"offpeak": 3}}, "did you mean 'off_peak'"),
+        ({"step": 5}, "step"),
+        ({"principal": {"type": "ipa", "bandit": "ubc"}}, "did you mean 'ucb'"),
+        ({"start": FIXTURES / "fit-1.npz"}, "features"),
+    ],
+)
+def test_bad_settings_make_no_database(tmp_path, change, message):
+    with pytest.raises(inc.IncentivaError, match=message):
+        inc.Campaign.init(SETTINGS | change, tmp_path / "c.db")
+    assert not list(tmp_path.iterdir())
+
+
+def test_the_report(start, tmp_path):
+    campaign, page = (
+        start(control_share=0.2, title="<script>x</script>", horizon=6000, budget=9000),
+        tmp_path / "r.html",
+    )
+    campaign.report(page)
+    assert page.read_text("utf-8").count("Cannot tell yet") == 3 and "<script>" not in page.read_text("utf-8")
+    for week in range(3):
+        campaign.record(answers(campaign.offer(names(2000), str(week)), week))
+    campaign.report(page)
+    assert (
+        "Cannot tell" not in page.read_text("utf-8")
+        and "http" not in page.read_text("utf-8").replace("base64,", "\0").split("\0")[0]
+    )
+    rows, impact = campaign.export()["offers"].filter(option="off_peak", control=0), campaign.impact()[1]
+    payments = rows["payment"].cast(float).to_numpy()
+    assert impact.lift.lift.estimate == pytest.approx(np.mean(0.5 * np.tanh(payments)), abs=0.04)
+    assert impact.paid_anyway.estimate == pytest.approx(0.3 * payments.sum(), rel=0.1)
+
+
+def test_the_lifts_interval_is_honest_although_offers_adapt():
+    rng, covered = np.random.default_rng(0), []
+    for _ in range(1000):
+        control, effect, acted, effects = rng.random((5, 200)) < 0.15, 0.2, [], []
+        for week, is_control in enumerate(control):
+            # Take-up drifts, and a lucky week brings a smaller offer.
+            acted.append(rng.random(200) < 0.1 + 0.08 * week + effect * ~is_control)
+            effects.append(effect)
+            effect = 0.05 if acted[-1].mean() > 0.27 + 0.08 * week else 0.35
+        lift = lift_over_control(np.concatenate(acted), np.ones(1000), control.ravel()).lift
+        covered.append(lift.low <= np.mean(effects) <= lift.high)
+    assert 0.87 <= np.mean(covered) <= 0.95
+
+
+def test_a_database_of_format_1_opens_whole(tmp_path):
+    campaign = inc.Campaign(shutil.copy(FIXTURES / "campaign-1.db", tmp_path))
+    stored = json.loads((FIXTURES / "campaign-1.json").read_text("utf-8"))
+    assert json.loads(json.dumps(ledger(campaign), default=str)) == stored
+    campaign.rebuild()
+    assert (
+        campaign.close("open", "peak") == 5
+        and campaign.offer({"person": ["new"], "weekly_kwh": [9]}, "next").people == 1
+    )
