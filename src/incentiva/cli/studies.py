@@ -1,19 +1,9 @@
-"""`incentiva run` and `incentiva scenarios`."""
+"""`incentiva run`, `incentiva report` and `incentiva scenarios`."""
 
 import argparse
+import os
+import sys
 from typing import Any
-
-_COLUMNS = {
-    "regret": "regret",
-    "loss_percent": "loss %",
-    "action_regret": "action regret",
-    "search_rounds": "search rounds",
-    "contradictions": "contradictions",
-    "paid": "paid",
-    "principal_utility": "her utility",
-    "agent_utility": "his utility",
-    "welfare": "welfare",
-}
 
 
 def count(text: str) -> int | float:
@@ -32,8 +22,13 @@ def add_commands(commands: Any) -> None:
     run.add_argument("--horizon", type=count, help="override the scenario's number of rounds")
     run.add_argument("--seed", type=int, help="override the scenario's seed")
     run.add_argument("--jobs", type=int, help="how many cores to use (default: all)")
+    run.add_argument("--cluster", metavar="ADDRESS", help="run on this Dask scheduler instead")
     run.add_argument("--trace", action="store_true", help="also write every round of the first run")
     run.set_defaults(handle=_run)
+
+    report = commands.add_parser("report", help="draw a study's figures and page again, without running it")
+    report.add_argument("folder", nargs="?", default="results", help="what `run` wrote (default: results)")
+    report.set_defaults(handle=_report)
 
     scenarios = commands.add_parser("scenarios", help="list the built-in scenarios, or print one to edit")
     scenarios.add_argument("name", nargs="?", help="print this scenario as a TOML file")
@@ -41,21 +36,36 @@ def add_commands(commands: Any) -> None:
 
 
 def _run(options: argparse.Namespace) -> None:
-    from incentiva.cli.terminal import figure, print_table, progress_bar
-    from incentiva.reports.study import run
+    from incentiva.api.study import run
+    from incentiva.cli.terminal import progress_bar
 
-    passed = {name: getattr(options, name) for name in ("out", "runs", "horizon", "seed", "jobs", "trace")}
+    passed = {
+        name: getattr(options, name)
+        for name in ("out", "runs", "horizon", "seed", "jobs", "cluster", "trace")
+    }
     with progress_bar() as progress:
-        results = run(options.scenario, principals=options.principal, progress=progress, **passed)
-    shown = [
-        measure for measure in _COLUMNS if "regret" in measure or any(r[measure] for r in results.summary)
-    ]
-    rows = [
-        [row["principal"], *(figure(row[m], row[f"{m}_se"] if "regret" in m else None) for m in shown)]
-        for row in results.summary
-    ]
-    print_table(results.title, ["principal", *(_COLUMNS[measure] for measure in shown)], rows)
-    print(f"\nTables and figures are in {options.out}")
+        results = run(
+            options.scenario, principals=options.principal, progress=progress, notify=_notify, **passed
+        )
+    _show(results, options.out)
+
+
+def _notify(message: str) -> None:
+    print(message, file=sys.stderr)
+
+
+def _report(options: argparse.Namespace) -> None:
+    from incentiva.api.study import report
+
+    _show(report(options.folder), options.folder)
+
+
+def _show(results: Any, folder: str) -> None:
+    from incentiva.cli.terminal import print_table
+    from incentiva.reports.listing import summary_listing
+
+    print_table(results.title, *summary_listing(results))
+    print(f"\nThe page is {os.path.join(folder, 'report.html')}, with the tables and figures beside it.")
 
 
 def _scenarios(options: argparse.Namespace) -> None:

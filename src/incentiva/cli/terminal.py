@@ -1,7 +1,6 @@
 """Tables and progress bars."""
 
 import contextlib
-import math
 from collections.abc import Callable, Iterator, Sequence
 
 from rich import box
@@ -23,12 +22,6 @@ def print_table(
     if title:
         console.print(title + "\n", style="bold")
     console.print(table)
-
-
-def figure(value: float, error: float | None = None) -> str:
-    """A number to about four digits, in any money unit, with its standard error."""
-    decimals = min(max(3 - math.floor(math.log10(abs(value))), 0), 12) if value else 0
-    return f"{value:,.{decimals}f}" + ("" if error is None else f" ± {error:,.{decimals}f}")
 
 
 @contextlib.contextmanager

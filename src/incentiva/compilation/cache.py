@@ -43,6 +43,13 @@ def is_builtin(thing: Any) -> bool:
 
 
 @functools.cache
+def package_digest() -> str:
+    """The same wherever the same code is installed."""
+    ordered = sorted(_SOURCES, key=lambda path: path.relative_to(_PACKAGE).as_posix())
+    return hashlib.sha256(b"\0".join(_SOURCES[path].replace(b"\r", b"") for path in ordered)).hexdigest()
+
+
+@functools.cache
 def _files_behind(module: str) -> frozenset[Path]:
     """The files of a module and of all that it imports, at any depth. A package counts as a whole."""
     found: set[Path] = set()

@@ -24,7 +24,7 @@ class Principal:
     #: Whether the horizon is the end of the game, as opposed to an expectation.
     stops_at_horizon = True
     is_contextual = False
-    #: Off where each reply is a different person's, so that no run of refusals shows a setting to be wrong.
+    #: Off where each reply is a different person's, so that contradictions are to be expected.
     faces_one_agent = True
 
     def __init__(self, policy: Policy, horizon: int, arms: int = 0) -> None:
@@ -76,7 +76,7 @@ class Principal:
             learn = self._learn or self._bind("_learn", self._desk.learn, menu, payments, *reply)
             contradicted = learn(menu, payments, *reply)
         del self._open[offer._round]
-        if contradicted:
+        if contradicted and self.faces_one_agent:
             warnings.warn(
                 "the agent's reply contradicts his earlier ones, so the principal will check her prices. If this "
                 f"keeps happening, {'agent_bound' if self.is_contextual else 'max_payment'} may be too small",

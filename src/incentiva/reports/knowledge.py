@@ -1,36 +1,28 @@
 """How the search narrows: widths against time, and the knowledge set itself in two dimensions."""
 
-from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from incentiva.contracts import Floats
-from incentiva.reports.style import COLOURS, line_style, new_figure
-from incentiva.simulation.arena import MEASURES
+from incentiva.reports.regret import point_label
+from incentiva.reports.style import COLOURS, line_style, plain_log_ticks
 from incentiva.studies.results import Results
-from incentiva.studies.scenario import Scenario
-
-_CUTS_SHOWN = (3, 7, 12)
-_MAX_ROUNDS = 2_000
 
 
-def draw_widths(results: Results, path: Path) -> None:
-    with new_figure(7, 4.2) as figure:
-        axes = figure.subplots()
-        for index, principal in enumerate(row["principal"] for row in results.summary):
-            rows = [row for row in results.curves if row["principal"] == principal and row["width"]]
-            if rows:
-                axes.loglog(
-                    *zip(*((row["round"], row["width"]) for row in rows)),
-                    label=principal,
-                    **line_style(index),
-                )
-        axes.set(xlabel="Round", title="Certified bound on the error of any price on the menu")
-        for axis in (axes.xaxis, axes.yaxis):
-            axis.set_major_formatter("{x:g}")
-            axis.set_minor_formatter("")
-        axes.legend()
-        figure.savefig(path)
+def draw_widths(figure: Any, results: Results) -> None:
+    figure.set_size_inches(7, 4)
+    axes, curves = figure.subplots(), results.at_last_point(results.curves)
+    for index, principal in enumerate(results.principals):
+        if rows := [
+            (row["round"], row["width"]) for row in curves if row["principal"] == principal and row["width"]
+        ]:
+            axes.loglog(*zip(*rows), label=principal, **line_style(index))
+    axes.set(
+        xlabel="Round", title="Certified bound on the error of any price on the menu" + point_label(results)
+    )
+    plain_log_ticks(axes)
+    axes.legend()
 
 
 def _clipped(polygon: Floats, normal: Floats, offset: float) -> Floats:
@@ -44,34 +36,29 @@ def _clipped(polygon: Floats, normal: Floats, offset: float) -> Floats:
     return np.array(corners).reshape(-1, 2)
 
 
-def draw_knowledge_set(scenario: Scenario, principal: str, path: Path) -> None:
+def draw_knowledge_set(figure: Any, results: Results) -> None:
     """The first run's set after a few cuts, each panel magnified to the set in the one before."""
-    arena = scenario.arena(principal, 0)
-    body, cloud = arena.policy.knowledge.body, arena.policy.knowledge.cloud
-    angles = np.linspace(0, 2 * np.pi, 2000, endpoint=False)
-    ball = before = body.radius * np.column_stack([np.cos(angles), np.sin(angles)])
-    with new_figure(12, 4.8) as figure:
-        for cuts, axes in zip(_CUTS_SHOWN, figure.subplots(1, len(_CUTS_SHOWN))):
-            while body.count < cuts and arena.round < min(scenario.horizon, _MAX_ROUNDS):
-                arena.play_through(np.array([arena.round + 1]), np.zeros((1, len(MEASURES))))
-            polygon = ball
-            for normal, offset in zip(body.normals[: body.count], body.offsets):
-                polygon = _clipped(polygon, normal, offset)
-                axes.axline(
-                    normal * offset, normal * offset + normal[::-1] * (1, -1), color="grey", linewidth=0.7
-                )
-            axes.fill(*before.T, color=COLOURS[0], alpha=0.12, label="The set in the panel before")
-            axes.fill(*polygon.T, color=COLOURS[0], alpha=0.55, label="The knowledge set")
-            axes.plot(*cloud.centre, "o", color="black", markersize=4, label="Its centroid")
-            axes.plot(
-                *arena.agent.benchmark.weights, "*", color=COLOURS[2], markersize=11, label="The true s"
+    assert results.knowledge is not None
+    stages, angles = results.knowledge["stages"], np.linspace(0, 2 * np.pi, 2000, endpoint=False)
+    ball = before = results.knowledge["radius"] * np.column_stack([np.cos(angles), np.sin(angles)])
+    figure.set_size_inches(12, 4.8)
+    for stage, axes in zip(stages, figure.subplots(1, len(stages))):
+        polygon = ball
+        for face in np.array(stage["faces"]):
+            normal, offset = face[:2], face[2]
+            polygon = _clipped(polygon, normal, offset)
+            axes.axline(
+                normal * offset, normal * offset + normal[::-1] * (1, -1), color="grey", linewidth=0.7
             )
-            middle, half = (before.min(axis=0) + before.max(axis=0)) / 2, 0.55 * np.ptp(before, axis=0).max()
-            axes.set(xlim=(middle[0] - half, middle[0] + half), ylim=(middle[1] - half, middle[1] + half))
-            axes.set(aspect="equal", title=f"After {body.count} cuts")
-            axes.grid(False)
-            axes.locator_params(nbins=5)
-            before = polygon if len(polygon) > 2 else before
-        figure.suptitle(f"What {principal} knows of the agent")
-        figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=4)
-        figure.savefig(path)
+        axes.fill(*before.T, color=COLOURS[0], alpha=0.12, label="The set in the panel before")
+        axes.fill(*polygon.T, color=COLOURS[0], alpha=0.55, label="The knowledge set")
+        axes.plot(*stage["centroid"], "o", color="black", markersize=4, label="Its centroid")
+        axes.plot(*stage["truth"], "*", color=COLOURS[2], markersize=11, label="The true s")
+        middle, half = (before.min(axis=0) + before.max(axis=0)) / 2, 0.55 * np.ptp(before, axis=0).max()
+        axes.set(xlim=(middle[0] - half, middle[0] + half), ylim=(middle[1] - half, middle[1] + half))
+        axes.set(aspect="equal", title=f"After {len(stage['faces'])} cuts")
+        axes.grid(False)
+        axes.locator_params(nbins=5)
+        before = polygon if len(polygon) > 2 else before
+    figure.suptitle(f"What {results.knowledge['principal']} knows of the agent")
+    figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=4)

@@ -1,57 +1,50 @@
-"""Run a scenario and write what it shows."""
+"""A study's figures and its page."""
 
-from collections.abc import Iterable
+import io
 from pathlib import Path
 
+from incentiva.files import write_atomically
+from incentiva.reports import listing
 from incentiva.reports.knowledge import draw_knowledge_set, draw_widths
-from incentiva.reports.regret import draw_regret
-from incentiva.simulation.game import ContextualGame
-from incentiva.studies.loading import load_scenario
-from incentiva.studies.results import Results, write_rows, write_trace
-from incentiva.studies.runner import Progress, play_scenario
-from incentiva.studies.scenario import Scenario
+from incentiva.reports.pages import embedded, write_page
+from incentiva.reports.regret import draw_regret, draw_split
+from incentiva.reports.scaling import draw_scaling, exponents
+from incentiva.reports.style import new_figure
+from incentiva.studies.results import Results
+
+_ROWS_SHOWN = 300
 
 
-def run(
-    scenario: str | Path | Scenario,
-    *,
-    out: str | Path | None = None,
-    principals: Iterable[str] | None = None,
-    runs: int | None = None,
-    horizon: int | None = None,
-    seed: int | None = None,
-    jobs: int | None = None,
-    trace: bool = False,
-    progress: Progress | None = None,
-) -> Results:
-    """What `incentiva run` does.
-
-    Args:
-        scenario: A built-in scenario's name, a TOML file, or a `Scenario`.
-        out: The folder for tables and figures. Without it nothing is written.
-        principals: Run only these. `runs`, `horizon` and `seed` also override the scenario.
-        jobs: How many cores to use; by default all. Results do not depend on it.
-        trace: Also write every round of each principal's first run.
-        progress: Called with the number of runs done, and the number in all.
-    """
-    if not isinstance(scenario, Scenario):
-        scenario = load_scenario(scenario)
-    scenario = scenario.changed(principals, runs=runs, horizon=horizon, seed=seed)
-    if out is not None:
-        Path(out).mkdir(parents=True, exist_ok=True)
-    results = play_scenario(scenario, jobs, progress)
-    if out is not None:
-        folder = Path(out)
-        write_rows(results.summary, folder / "summary.csv")
-        write_rows(results.curves, folder / "curves.csv")
-        draw_regret(results, folder / "regret.png")
-        searchers = [row["principal"] for row in results.summary if row["width"]]
-        if searchers and isinstance(scenario.game, ContextualGame):
-            draw_widths(results, folder / "width.png")
-            if scenario.game.size == 2:
-                draw_knowledge_set(scenario, searchers[0], folder / "knowledge-set.png")
-        for principal in scenario.principals if trace else ():
-            rounds = scenario.trace(principal).trace
-            assert rounds is not None
-            write_trace(rounds, folder / f"trace-{principal}.csv")
-    return results
+def write_study_report(results: Results, folder: Path) -> None:
+    drawings = {"regret": draw_regret, "split": draw_split}
+    if results.axes:
+        drawings["scaling"] = draw_scaling
+    if any(row["width"] for row in results.at_last_point(results.summary)) and results.is_contextual:
+        drawings["width"] = draw_widths
+    if results.knowledge:
+        drawings["knowledge-set"] = draw_knowledge_set
+    images = {}
+    for name, draw in drawings.items():
+        with new_figure(8, 5) as figure:
+            draw(figure, results)
+            # Laid out once, for both formats.
+            figure.get_layout_engine().execute(figure)  # type: ignore[union-attr]
+            figure.set_layout_engine(None)
+            for kind in ("pdf", "png"):
+                content = io.BytesIO()
+                figure.savefig(content, format=kind)
+                write_atomically(folder / f"{name}.{kind}", content.getvalue())
+        images[name] = embedded(content.getvalue(), "png")
+    slopes = [[axis, principal, f"{slope:.2f}"] for axis, principal, slope in exponents(results)]
+    write_page(
+        "study.html",
+        folder / "report.html",
+        title=results.title or "A study",
+        images=images,
+        rows_shown=_ROWS_SHOWN,
+        summary=listing.summary_listing(results),
+        spread=listing.spread_listing(results),
+        differences=listing.differences_listing(results),
+        bounds=listing.bounds_listing(results),
+        exponents=listing.Listing(["axis", "principal", "regret grows as the axis to the power"], slopes, 2),
+    )

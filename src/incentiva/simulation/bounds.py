@@ -3,7 +3,6 @@
 import math
 
 import numpy as np
-from scipy.special import rel_entr
 
 from incentiva.contracts import Floats
 from incentiva.errors import IncentivaError
@@ -57,6 +56,8 @@ def proposition_1(game: Game) -> float:
     if family is Gaussian:
         return float(np.sum(2 * settings.get("noise", game.noise) ** 2 / gaps))
     if family is Bernoulli:
+        from scipy.special import rel_entr
+
         # An arm that would lose even with a mean of 1 needs no trying: its divergence is infinite.
         needed = means + gaps
         divergence: Floats = rel_entr(means, needed) + rel_entr(1 - means, 1 - needed)

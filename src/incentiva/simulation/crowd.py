@@ -1,6 +1,5 @@
 """A game against a population, and its loop."""
 
-import warnings
 from typing import Any
 
 import numpy as np
@@ -8,7 +7,7 @@ import numpy as np
 from incentiva.agents.populations import POPULATIONS, Population
 from incentiva.choice.offers import money_weight, payment_levels
 from incentiva.contracts import Floats, Ints
-from incentiva.errors import ContradictionWarning, IncentivaError
+from incentiva.errors import IncentivaError
 from incentiva.parts import Spec, build, located, require_methods
 from incentiva.principals.base import Principal
 from incentiva.simulation.arena import MEASURES, TRACED
@@ -94,6 +93,7 @@ class Crowd:
         self.arrivals, self.tastes, self.luck = (
             np.random.default_rng(child_seed(seed, lane)) for lane in (Lane.MENUS, Lane.AGENT, Lane.REWARDS)
         )
+        self.best = game.benchmark(horizon)
         if not hasattr(principal, "offer_batch"):
             require_methods("principal", principal, "offer", "observe")
         if isinstance(principal, Principal):
@@ -103,13 +103,12 @@ class Crowd:
             principal.faces_one_agent = False
 
     def play_through(self, checkpoints: Ints, totals: Floats) -> None:
-        best, running = self.game.benchmark(self.horizon), np.zeros((4, 1))
+        best, running = self.best, np.zeros((4, 1))
         sums = np.empty((4, len(checkpoints)))
         for first in range(0, self.horizon, self.game.batch):
             size = min(self.game.batch, self.horizon - first)
             menus = self.arrivals.integers(self.game.population.menus.size, size=size)
-            with warnings.catch_warnings(action="ignore", category=ContradictionWarning):
-                payments, choices, rewards = self._play_batch(menus)
+            payments, choices, rewards = self._play_batch(menus)
             rounds = np.vstack([best[:, menus], self.game.outcomes(menus, payments)])
             running = running[:, -1:] + rounds.cumsum(axis=1)
             due = (checkpoints > first) & (checkpoints <= first + size)

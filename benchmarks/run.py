@@ -1,0 +1,21 @@
+"""Run the benchmarks beside their peers, and print the ratios."""
+
+import argparse
+import importlib
+from pathlib import Path
+
+from threadpoolctl import threadpool_limits
+
+PARTS = ["arms", "contextual", "adaptive", "populations", "campaigns", "interfaces"]
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", action="append", choices=PARTS, help="run only this part; may be repeated")
+    parser.add_argument(
+        "--data", type=Path, help="a folder with swissmetro.csv, for its real menus and for xlogit"
+    )
+    options = parser.parse_args()
+    for part in options.only or PARTS:
+        module = importlib.import_module(part)
+        with threadpool_limits(1):
+            module.main(*([options.data] if part == "populations" else []))

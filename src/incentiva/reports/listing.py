@@ -1,0 +1,82 @@
+"""A study's tables as text, for the terminal and the page alike."""
+
+import math
+from typing import Any, NamedTuple
+
+from incentiva.studies.results import Results
+
+_COLUMNS = {
+    "loss_percent": "loss %",
+    "search_rounds": "search rounds",
+    "contradictions": "contradictions",
+    "principal_utility": "her utility",
+    "agent_utility": "his utility",
+    "welfare": "welfare",
+}
+_BOUNDS = {
+    "theorem_1": "Theorem 1: IPA's regret is at most its bandit's, plus",
+    "corollary_1": "Corollary 1: the regret of IPA with UCB is at most",
+    "proposition_1": "Proposition 1: c·log T, a floor only as T grows",
+    "lemma_5": "Lemma 5: Contextual IPA's search rounds are at most",
+    "theorem_2": "Theorem 2: its regret is at most its bandit's, plus",
+}
+
+
+class Listing(NamedTuple):
+    headers: list[str]
+    rows: list[list[str]]
+    #: How many of the first columns are text.
+    text_columns: int
+
+
+def figure(value: float | None, error: float | None = None) -> str:
+    """A number to about four digits, in any money unit, with its standard error."""
+    if value is None:
+        return ""
+    decimals = min(max(3 - math.floor(math.log10(abs(value))), 0), 12) if value else 0
+    return f"{value:,.{decimals}f}" + ("" if error is None else f" ± {error:,.{decimals}f}")
+
+
+def _point(results: Results, row: dict[str, Any]) -> list[str]:
+    return [str(row[axis]) for axis in results.axes]
+
+
+def summary_listing(results: Results) -> Listing:
+    shown = [measure for measure in _COLUMNS if any(row[measure] for row in results.summary)]
+    rows = [
+        [*_point(results, row), row["principal"]]
+        + [figure(row[measure], row[f"{measure}_se"]) for measure in ("regret", "action_regret")]
+        + [figure(row[measure]) for measure in shown]
+        for row in results.summary
+    ]
+    return Listing(
+        [*results.axes, "principal", "regret", "action regret", *map(_COLUMNS.__getitem__, shown)],
+        rows,
+        len(results.axes) + 1,
+    )
+
+
+def spread_listing(results: Results) -> Listing:
+    columns = {"regret_q10": "10%", "regret_q50": "median", "regret_q90": "90%", "regret_max": "worst run"}
+    rows = [
+        [*_point(results, row), row["principal"], *(figure(row[name]) for name in columns)]
+        for row in results.summary
+    ]
+    return Listing([*results.axes, "principal", *columns.values()], rows, len(results.axes) + 1)
+
+
+def differences_listing(results: Results) -> Listing:
+    rows = [
+        [
+            *_point(results, row),
+            f"{row['principal']} − {row['minus']}",
+            *(figure(row[name]) for name in ("difference", "low", "high")),
+        ]
+        for row in results.differences
+    ]
+    return Listing([*results.axes, "regret of", "difference", "95% from", "to"], rows, len(results.axes) + 1)
+
+
+def bounds_listing(results: Results) -> Listing:
+    rows = [[*_point(results, row), _BOUNDS[row["bound"]], figure(row["value"])] for row in results.bounds]
+    return Listing([*results.axes, "bound", "value"], rows, len(results.axes) + 1)
