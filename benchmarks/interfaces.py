@@ -9,8 +9,9 @@ from harness import best_time, command, heading, report
 import incentiva as inc
 
 ARMS = 'arms = {size}\nagent_rewards = "random"\nprincipal_rewards = "random"'
-MENUS = 'dim = 5\nagent_rewards = "random"\nprincipal_rewards = "random"\nmenus = {{ type = "random", options = {size} }}'
-CROWD = 'values = [0, 3]\nmax_payment = 3\nbatch = {size}\npopulation = {{ type = "logit", constants = [0, -1], money = 1 }}'
+MENUS = ARMS.replace("arms = {size}", "dim = 5") + '\nmenus = {{ type = "random", options = {size} }}'
+CROWD = "values = [0, 3]\nmax_payment = 3\nbatch = {size}\n"
+CROWD += 'population = {{ type = "logit", constants = [0, -1], money = 1 }}'
 # The game, its usual size, and its usual horizon.
 KINDS = {
     (ARMS, 5, 10_000): ["ipa", "oracle", "epsilon-greedy", "adaptive-ipa"],

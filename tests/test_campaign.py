@@ -126,6 +126,8 @@ def test_each_person_has_a_cap(start):
     campaign.offer(names(50), "three")
     with pytest.raises(inc.IncentivaError, match="person_cap"):
         campaign.record(everyone_accepts(first))
+    campaign.raise_person_cap(6)
+    assert campaign.record(everyone_accepts(first)).new == 25
 
 
 def test_repeats_change_nothing(start):
@@ -136,7 +138,10 @@ def test_repeats_change_nothing(start):
     before = ledger(campaign)
     again = campaign.offer(names(60)[::-1], " week")
     assert again.is_repeat and again.table.equals(offered.table)
-    assert campaign.record(answers(offered).head(40)).repeated == 40 and campaign.close("week", "peak") == 0
+    assert (
+        campaign.record(answers(offered).head(40)).repeated == 40
+        and campaign.close("week", "peak").silent == 0
+    )
     with pytest.raises(inc.IncentivaError, match="another list"):
         campaign.offer(names(61), "week")
     assert ledger(campaign) == before
@@ -176,7 +181,7 @@ def test_a_file_with_bad_rows_changes_nothing_and_lists_them(start):
     campaign = start(options=["peak", "off_peak", "solar"])
     menus = {"person": ["a", "a", "b", "b", "c"], "option": ["peak", "off_peak", "peak", "solar", "peak"]}
     a, b, c = campaign.offer(menus, "one").table["offer_id"].unique(maintain_order=True)
-    foreign = start(seed=2).offer(["a"], "one").table["offer_id"][0]
+    foreign = start(options=["peak", "off_peak", "solar"]).offer(["z"], "one").table["offer_id"][0]
     before = ledger(campaign)
     rows = [
         (a, "peak"),
@@ -283,7 +288,7 @@ def test_unknown_outcomes_can_be_vouched_for_and_filled_in_late(start):
     campaign = start(budget=40, horizon=100)
     first = campaign.offer(names(100), "one")
     campaign.record(answers(first).head(40))
-    assert campaign.close("one", missing_at_random=True) == 60 and campaign.status()["learned"] == 40
+    assert campaign.close("one", missing_at_random=True).silent == 60 and campaign.status()["learned"] == 40
     campaign.set_budget(campaign.status()["paid"])
     with pytest.raises(inc.IncentivaError, match="over its budget"):
         campaign.record(everyone_accepts(first).tail(60))
@@ -405,6 +410,40 @@ def test_a_database_of_format_1_opens_whole(tmp_path):
     assert json.loads(json.dumps(ledger(campaign), default=str)) == stored
     campaign.rebuild()
     assert (
-        campaign.close("open", "peak") == 5
+        campaign.close("open", "peak").silent == 5
         and campaign.offer({"person": ["new"], "weekly_kwh": [9]}, "next").people == 1
+    )
+
+
+def test_learned_values_with_acceptances_alone_and_the_wanted_option_first(start):
+    campaign = start(values=None, budget=None, options=["off_peak", "peak"], control_share=0.2, horizon=4000)
+    for week in range(6):
+        offered = campaign.offer(names(500), str(week))
+        campaign.record(answers(offered, week).filter(choice="off_peak").with_columns(reward=3))
+        assert campaign.close(str(week), "peak").assumed_zero == (week == 0)
+    impact = campaign.impact()[1]
+    assert impact.actions == [0] and impact.lift.lift.low > 0.1
+    assert 0.4 < rebates(offered)["payment"].cast(float).median() < 1.2
+
+
+def test_a_wrong_close_is_refused_or_corrected_and_vouching_covers_one_batch(start):
+    campaign = start()
+    campaign.offer(names(40), "one")
+    campaign.close("one", "off_peak")
+    with pytest.raises(inc.IncentivaError, match="--correct"):
+        campaign.close("one", "peak")
+    assert campaign.close("one", "peak", correct=True).silent == 40 and campaign.status()["paid"] == 0
+    for batch in "abc":
+        campaign.record(everyone_accepts(campaign.offer(names(10), batch)).head(5))
+        campaign.close(batch, missing_at_random=batch == "a")
+    assert campaign.status()["learned"] == 40
+
+
+def test_a_tiny_budget_is_spread_and_its_zeros_are_reported(start):
+    campaign = start(budget=30, horizon=5000)
+    for week in range(5):
+        offered = campaign.offer(names(1000), str(week))
+        campaign.record(answers(offered, week))
+    assert (
+        campaign.status()["paid"] > 20 and offered.unfunded == (rebates(offered)["payment"] == 0).sum() < 1000
     )

@@ -108,6 +108,10 @@ PAID, ACTED, NOISE = np.tile([0, 1, 2, 3], 25), np.tile([0, 1, 0, 1, 1], 20), np
         ({"x": NOISE, "y": 3 * NOISE}, {"features": ["x", "y"]}, "'x on 1' and 'y on 1' are collinear"),
         ({"x": 0 * NOISE + 5}, {"features": ["x"]}, "'x on 1' does not vary"),
         ({"choice": 1 * (PAID > 1)}, {"model": "logit"}, "perfectly predicted"),
+        ({"payment": np.where(NOISE, PAID, np.nan)}, {}, "row 8: payment is blank"),
+        ({"0_x": NOISE}, {"features": ["x"]}, "no column 1_x"),
+        ({"site": np.where(NOISE, "a", "b")}, {"where": "site"}, "cannot work out"),
+        ({}, {"max_payment": np.inf}, "max_payment must be"),
         ({"payment": PAID - 1}, {}, "row 1: payment is negative"),
         ({"x": np.where(NOISE, 1, np.nan)}, {"features": ["x"]}, "row 8: x is blank"),
         ({"choice": np.where(ACTED, "a", "b")}, {}, "which option is 'payment' on"),
@@ -120,6 +124,13 @@ PAID, ACTED, NOISE = np.tile([0, 1, 2, 3], 25), np.tile([0, 1, 0, 1, 1], 20), np
 def test_data_that_cannot_be_fitted_is_explained(columns, settings, message):
     with pytest.raises(inc.IncentivaError, match=message):
         inc.fit({"payment": PAID, "choice": ACTED} | columns, **settings)
+
+
+def test_separated_or_reversed_data_is_pointed_out():
+    separated = inc.fit({"payment": PAID, "choice": ACTED, "x": ACTED}, features=["x"])
+    assert "perfectly predicted" in separated.estimates().notes[0]
+    reversed_ = inc.fit({"payment": np.tile(PAID, 9), "choice": np.tile(1 * (NOISE > 2 * PAID - 1), 9)})
+    assert "falls as the payment rises" in reversed_.estimates().notes[-1]
 
 
 def test_a_stored_fit_of_format_1_opens(tmp_path):

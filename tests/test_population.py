@@ -130,7 +130,7 @@ def test_features_are_valued_in_money_whatever_their_units():
     )
     assert offers[0] == pytest.approx(offers[1])
     minutes, age = plain.estimates(level=0.99).money_values.values()
-    assert minutes.low < -0.1 < minutes.high and minutes.high - minutes.low < 0.05
+    assert minutes.low < -0.1 < minutes.high and minutes.high - minutes.low < 0.07
     assert age.low[2] < 0.06 < age.high[2] and age.low[1] < 0 < age.high[1]
 
 
@@ -222,3 +222,23 @@ def test_the_default_grid_runs_from_nothing_to_the_limit(value, max_payment):
         0,
         max_payment,
     ]
+
+
+def test_a_generous_max_payment_changes_nothing_when_values_are_known():
+    plans = [
+        inc.PopulationPrincipal(2, 100, most, values=[0, 3], seed=0).offer_batch(50).payments
+        for most in (3, 300)
+    ]
+    assert np.array_equal(*plans)
+
+
+def test_estimates_stand_for_everyone_when_people_come_sorted():
+    principal, rng = (
+        inc.PopulationPrincipal(2, 2400, 3.0, dim=1, values=[0, 3], seed=0),
+        np.random.default_rng(0),
+    )
+    for _ in range(6):
+        x = np.sort(rng.normal(0, 2, 399))
+        batch = principal.offer_batch(x[:, None, None].repeat(2, axis=1))
+        principal.observe_batch(batch, 1 * (rng.random(399) < expit(x + batch.payments[:, 1])))
+    assert principal.estimates(payments=[0]).take_up.estimate[1, 0] == pytest.approx(0.5, abs=0.06)

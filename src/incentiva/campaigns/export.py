@@ -36,7 +36,9 @@ def ledger_tables(ledger: Ledger) -> dict[str, pl.DataFrame]:
         "offers": rows,
         "outcomes": history.select(
             "time",
-            offer_id=offer_ids(history["offer"].to_numpy(), settings.salt),
+            offer_id=offer_ids(
+                history["offer"].to_numpy(), offers.rows["person"].gather(history["offer"] - 1), settings.salt
+            ),
             choice=choice_names.gather(history["choice"] + 2),
             reward="reward",
             kind="kind",

@@ -1,8 +1,10 @@
 """Offer ids such as o123-kqpd.
 
-No spreadsheet reads one as a number or a date. The letters follow from the number and the campaign, so a
-mistyped id, or one from another campaign, is refused and not taken for somebody else's.
+No spreadsheet reads one as a number or a date. The letters follow from the number, the person and the settings,
+so a mistyped id, or one from another campaign, is refused and not taken for somebody else's.
 """
+
+import zlib
 
 import numpy as np
 import polars as pl
@@ -12,16 +14,15 @@ from incentiva.contracts import Ints
 _LETTERS = np.frombuffer(b"bcdfghjkmnpqrtvx", np.uint8)
 
 
-def offer_ids(numbers: Ints, salt: int) -> pl.Series:
-    mixed = (numbers.astype(np.uint64) + np.uint64(salt)) * np.uint64(0x9E3779B97F4A7C15)
+def offer_ids(numbers: Ints, people: pl.Series, salt: int) -> pl.Series:
+    names = np.array([zlib.crc32(name.encode()) for name in people.to_list()], np.uint64) << np.uint64(32)
+    mixed = (numbers.astype(np.uint64) + names + np.uint64(salt)) * np.uint64(0x9E3779B97F4A7C15)
     mixed = (mixed ^ (mixed >> np.uint64(32))) * np.uint64(0xBF58476D1CE4E5B9)
     digits = (mixed[:, None] >> np.array([60, 56, 52, 48], np.uint64)) & np.uint64(15)
     checks = pl.Series(_LETTERS[digits].view("S4").ravel()).cast(pl.String)
     return "o" + pl.Series(numbers).cast(pl.String) + "-" + checks
 
 
-def offer_numbers(typed: pl.Series, salt: int) -> Ints:
-    """0 where the text is no id of this campaign."""
-    lowered = typed.str.to_lowercase()
-    numbers = lowered.str.extract(r"^o([0-9]{1,15})-").cast(pl.Int64).fill_null(0).to_numpy()
-    return np.where((offer_ids(numbers, salt) == lowered).to_numpy(), numbers, 0)
+def offer_numbers(typed: pl.Series) -> Ints:
+    """The number in each id, or 0. Its letters are still to be checked."""
+    return typed.str.extract(r"^[oO]([0-9]{1,15})-").cast(pl.Int64).fill_null(0).to_numpy()

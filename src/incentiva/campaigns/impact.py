@@ -9,7 +9,7 @@ import polars as pl
 
 from incentiva.campaigns import schema
 from incentiva.campaigns.learning import load_learner
-from incentiva.campaigns.ledger import Ledger, Offers
+from incentiva.campaigns.ledger import OPEN, UNKNOWN, Ledger, Offers
 from incentiva.campaigns.money import UNIT
 from incentiva.campaigns.settings import Settings
 from incentiva.choice.estimates import Estimates, Interval
@@ -37,11 +37,13 @@ class Impact:
     """Intervals are at 90%. What cannot be told yet is None.
 
     Attributes:
+        actions: The options that the programme wants to be taken.
         batches: Each batch's `name`, `people`, `open`, `unknown`, `acted`, `paid` and `reserved`.
         paid_anyway: The money that went to people who would have made the same choice without it.
     """
 
     settings: Settings
+    actions: list[int]
     batches: pl.DataFrame
     estimates: Estimates
     paid_anyway: Interval | None
@@ -50,11 +52,12 @@ class Impact:
 
 def measure(ledger: Ledger) -> Impact:
     settings, offers, learner = ledger.settings, ledger.all_offers(), load_learner(ledger, writes=False)
-    acted, paid = np.isin(offers.choices, settings.actions), offers.cost(offers.choices) / UNIT
+    actions = settings.payable or _better_options(learner)
+    acted, paid = np.isin(offers.choices, actions), offers.cost(offers.choices) / UNIT
     figures = {
         "people": np.ones(len(paid), int),
-        "open": offers.choices == -2,
-        "unknown": offers.choices == -1,
+        "open": offers.choices == OPEN,
+        "unknown": offers.choices == UNKNOWN,
     }
     figures |= {"acted": acted, "paid": paid, "reserved": offers.exposure() / UNIT}
     by_batch = pl.DataFrame(figures | {"id": offers.rows["batch"]}).group_by("id").sum()
@@ -65,7 +68,13 @@ def measure(ledger: Ledger) -> Impact:
     fair = np.isin(offers.rows["cohort"].to_numpy(), settled) & (offers.choices >= 0)
     lift = lift_over_control(acted[fair], paid[fair], offers.rows["control"].to_numpy()[fair])
     anyway = _paid_anyway(learner, offers.take(paid > 0)) if estimates.enough_data else None
-    return Impact(settings, batches, estimates, anyway, lift)
+    return Impact(settings, actions, batches, estimates, anyway, lift)
+
+
+def _better_options(learner: PopulationPrincipal) -> list[int]:
+    """All but those worth least to her, as given or as learned so far."""
+    values = learner.belief().typical_values()
+    return np.flatnonzero(values > values.min()).tolist() or list(range(1, learner.arms))
 
 
 def lift_over_control(acted: np.ndarray, paid: np.ndarray, control: np.ndarray) -> Lift | None:

@@ -4,10 +4,12 @@ Acceptances tend to arrive first, so the outcomes so far overstate take-up. A co
 from only once it is complete, and only if almost none of it is unknown.
 """
 
+from typing import Any
+
 import numpy as np
 
 from incentiva.campaigns import schema
-from incentiva.campaigns.ledger import Ledger
+from incentiva.campaigns.ledger import UNKNOWN, Ledger
 from incentiva.campaigns.money import UNIT
 from incentiva.choice.fitting import Fit
 from incentiva.principals import PopulationPrincipal
@@ -71,7 +73,7 @@ def rebuild(ledger: Ledger) -> None:
     ledger.add_to_totals(learned=learned - ledger.totals["learned"])
 
 
-def _teach(ledger: Ledger, learner: PopulationPrincipal, cohort: object, outcomes_seen: int) -> int:
+def _teach(ledger: Ledger, learner: PopulationPrincipal, cohort: Any, outcomes_seen: int) -> int:
     offers = ledger.offers_of(cohort, outcomes_seen)
     offers = offers.take(offers.choices >= 0)
     if len(offers.choices):
@@ -81,6 +83,19 @@ def _teach(ledger: Ledger, learner: PopulationPrincipal, cohort: object, outcome
         # One cohort at a time, so that a rebuild repeats the same sums.
         learner.knowledge()
     return len(offers.choices)
+
+
+def _is_a_fair_sample(ledger: Ledger, cohort: Any) -> bool:
+    if cohort.unknown <= _MOST_UNKNOWN * cohort.size:
+        return True
+    offers = ledger.offers_of(cohort)
+    unknown_in = offers.rows["batch"].to_numpy()[offers.choices == UNKNOWN]
+    vouched = (
+        ledger.matching(schema.batches.c.id, np.unique(unknown_in))
+        .filter("missing_at_random")["id"]
+        .to_numpy()
+    )
+    return bool(np.sum(~np.isin(unknown_in, vouched)) <= _MOST_UNKNOWN * cohort.size)
 
 
 def settle(ledger: Ledger, touched: list[int], *, revises: bool = False) -> None:
@@ -97,8 +112,7 @@ def settle(ledger: Ledger, touched: list[int], *, revises: bool = False) -> None
                 is_stale = True
             continue
         is_full = cohort.size >= COHORT_SIZE or key < ledger.totals["cohorts"]
-        is_fair = cohort.missing_at_random or cohort.unknown <= _MOST_UNKNOWN * cohort.size
-        if is_full and is_fair and not cohort.open:
+        if is_full and not cohort.open and _is_a_fair_sample(ledger, cohort):
             learner = learner or load_learner(ledger, writes=True)
             ledger.add_to_totals(settled=1, learned=_teach(ledger, learner, cohort, seen))
             ledger.update(schema.cohorts, key, rank=ledger.totals["settled"], outcomes_seen=seen)

@@ -8,10 +8,10 @@ import numpy as np
 import polars as pl
 import sqlalchemy as sa
 
-from incentiva import __version__
 from incentiva.campaigns import schema
 from incentiva.campaigns.settings import Settings
 from incentiva.choice.data import People
+from incentiva.compilation.cache import package_digest
 from incentiva.contracts import Floats, Ints
 from incentiva.errors import IncentivaError
 
@@ -32,6 +32,7 @@ class Offers(NamedTuple):
     payments: Ints  # offers × options, and -1 where an option is not on the menu
     choices: Ints  # an option, `UNKNOWN` or `OPEN`
     rewards: Floats
+    by_closing: np.ndarray  # whether the outcome came from closing the batch
 
     @property
     def numbers(self) -> Ints:
@@ -39,7 +40,7 @@ class Offers(NamedTuple):
 
     def take(self, which: Any) -> "Offers":
         which = np.arange(len(self.choices))[which]
-        return Offers(self.rows[which], self.payments[which], self.choices[which], self.rewards[which])
+        return Offers(self.rows[which], *(array[which] for array in self[1:]))
 
     def cost(self, choices: Ints) -> Ints:
         """What each would be paid for these choices."""
@@ -134,13 +135,20 @@ class Ledger:
         places = np.searchsorted(numbers, latest["offer"].to_numpy())
         choices, rewards = np.full(len(rows), OPEN), np.full(len(rows), np.nan)
         choices[places], rewards[places] = latest["choice"].to_numpy(), latest["reward"].to_numpy()
+        by_closing = np.zeros(len(rows), bool)
+        by_closing[places] = (latest["kind"] == "closed").to_numpy()
         arms = len(self.settings.options)
         payments = rows["payments"].str.split(" ").cast(pl.List(pl.Int64)).list.to_array(arms).to_numpy()
-        return Offers(rows, payments.reshape(len(rows), arms), choices, rewards)
+        return Offers(rows, payments.reshape(len(rows), arms), choices, rewards, by_closing)
+
+    def has_reward_for(self, option: int) -> bool:
+        columns = schema.outcomes.c
+        query = sa.select(columns.id).where(columns.choice == option, columns.reward.is_not(None)).limit(1)
+        return self.connection.scalar(query) is not None
 
     def load_arrays(self, name: str, *, any_version: bool) -> dict[str, np.ndarray] | None:
         row = self.row(schema.arrays, schema.arrays.c.name == name)
-        if row is None or not (any_version or row.written_by == __version__):
+        if row is None or not (any_version or row.written_by == package_digest()):
             return None
         with np.load(io.BytesIO(row.content), allow_pickle=False) as arrays:
             return dict(arrays)
@@ -149,5 +157,5 @@ class Ledger:
         content = io.BytesIO()
         np.savez(content, allow_pickle=False, **arrays)
         self.connection.execute(schema.arrays.delete().where(schema.arrays.c.name == name))
-        row = {"id": ["start", "knowledge"].index(name), "name": name, "written_by": __version__}
+        row = {"id": ["start", "knowledge"].index(name), "name": name, "written_by": package_digest()}
         self.connection.execute(schema.arrays.insert(), row | {"content": content.getvalue()})

@@ -26,7 +26,7 @@ class Offered:
     Attributes:
         table: `offer_id`, `person`, `option` and `payment` (exact), with a row for each option on each menu.
         is_repeat: Whether the batch had been offered before, so that nothing has changed.
-        unfunded: How many people were offered nothing, with the budget run out.
+        unfunded: How many people were offered nothing, while the budget held offers down.
         unused_columns: Columns of the list that the campaign does not read.
     """
 
@@ -41,7 +41,7 @@ def offer_table(settings: Settings, numbers: Ints, names: pl.Series, payments: I
     people, options = np.nonzero(payments >= 0)
     return pl.DataFrame(
         {
-            "offer_id": offer_ids(numbers, settings.salt).gather(people),
+            "offer_id": offer_ids(numbers, names, settings.salt).gather(people),
             "person": names.gather(people),
             "option": pl.Series(settings.options).gather(options),
             "payment": to_decimals(payments[people, options], settings.step),
@@ -69,13 +69,15 @@ def make_offers(ledger: Ledger, listed: Listed, name: str) -> Offered:
     control = np.random.default_rng([settings.seed, first, Lane.GAME]).random(size) < settings.control_share
     limits = _limits(ledger, listed.names) * ~control
     if settings.principal["type"] == "population":
-        wanted = load_learner(ledger, writes=True).plan(listed.people, limits / UNIT)
+        learner = load_learner(ledger, writes=True)
+        wanted, is_rationing = learner.plan(listed.people, limits / UNIT), learner.is_rationing
         steps = np.minimum(
             np.rint(wanted * UNIT / settings.step).astype(np.int64), limits[:, None] // settings.step
         )
         payments, intents = steps * settings.step, list[str | None]([None] * size)
     else:
         payments, intents = single_agent_plan(ledger, listed.people, limits)
+        is_rationing = False
     payments *= listed.people.available
     unfunded = 0
     if (uncommitted := ledger.uncommitted) is not None:
@@ -84,7 +86,7 @@ def make_offers(ledger: Ledger, listed: Listed, name: str) -> Offered:
         )
         for person in np.flatnonzero(beyond & payments.any(axis=1)):
             payments[person], intents[person] = 0, None
-        if beyond.any() or uncommitted - total(payments.max(axis=1)) < settings.max_payment:
+        if beyond.any() or is_rationing:
             unfunded = int(np.sum(~payments.any(axis=1) & (limits > 0)))
     payments[~listed.people.available] = -1
     _store(

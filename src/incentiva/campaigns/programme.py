@@ -1,6 +1,7 @@
 """A campaign's operations. Each is one transaction, and nothing is kept in memory between them."""
 
 import contextlib
+import dataclasses
 from collections.abc import Iterator, Mapping
 from decimal import Decimal
 from pathlib import Path
@@ -18,7 +19,7 @@ from incentiva.campaigns.ledger import Ledger, now
 from incentiva.campaigns.money import to_decimal, to_units
 from incentiva.campaigns.offering import Offered, make_offers
 from incentiva.campaigns.people import read_people
-from incentiva.campaigns.recording import Recorded, close_batch, record_outcomes
+from incentiva.campaigns.recording import Closed, Recorded, close_batch, record_outcomes
 from incentiva.campaigns.settings import FILE_VERSION, Settings, checked_settings
 from incentiva.campaigns.single_agent import new_principal
 from incentiva.choice.fitting import load_fit
@@ -129,14 +130,22 @@ class Programme:
         *,
         reward: float | None = None,
         missing_at_random: bool = False,
-    ) -> int:
-        """End a batch and free its money. Returns how many silent people there were.
+        correct: bool = False,
+    ) -> Closed:
+        """End a batch and free its money.
 
-        They are recorded with `choice`, or else as unknown. A batch with many unknown outcomes is learned
+        The silent people are recorded with `choice`, or else as unknown. A batch with many unknown outcomes is learned
         from only if you vouch that they are `missing_at_random`.
         """
         with self._ledger(writes=True) as ledger:
-            return close_batch(ledger, _batch_name(batch), choice, reward, missing_at_random)
+            return close_batch(
+                ledger,
+                _batch_name(batch),
+                choice,
+                reward,
+                missing_at_random=missing_at_random,
+                correct=correct,
+            )
 
     def set_budget(self, budget: Decimal | float | str) -> None:
         """Set the total budget. It cannot go below what is paid and reserved."""
@@ -150,6 +159,13 @@ class Programme:
                 ledger.update(schema.campaign, 1, budget=units)
                 change = {"id": len(ledger.frame(schema.budgets)) + 1, "budget": units, "time": now()}
                 ledger.connection.execute(schema.budgets.insert(), change)
+
+    def raise_person_cap(self, cap: Decimal | float | str) -> None:
+        with self._ledger(writes=True) as ledger:
+            if ledger.settings.person_cap is None or to_units("the cap", cap) < ledger.settings.person_cap:
+                raise IncentivaError("person_cap can only be raised, in a campaign that has one")
+            self.settings = dataclasses.replace(ledger.settings, person_cap=to_units("the cap", cap))
+            ledger.update(schema.campaign, 1, settings=self.settings.to_json())
 
     def status(self) -> dict[str, Any]:
         """Counts, and exact amounts as `Decimal`. `learned` counts the outcomes that the model rests on."""

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from incentiva.campaigns import schema
-from incentiva.campaigns.ids import offer_numbers
+from incentiva.campaigns.ids import offer_ids, offer_numbers
 from incentiva.campaigns.learning import settle
 from incentiva.campaigns.ledger import OPEN, UNKNOWN, Ledger, Offers, now
 from incentiva.campaigns.money import to_decimal, total
@@ -29,6 +29,14 @@ class Recorded:
     blank: int
 
 
+@dataclass(frozen=True)
+class Closed:
+    """How many silent people were recorded, and whether a reward of 0 had to be assumed for them."""
+
+    silent: int
+    assumed_zero: bool
+
+
 def record_outcomes(ledger: Ledger, whole_table: Table, *, correct: bool, note: str | None) -> Recorded:
     settings = ledger.settings
     # A sheet of offers may come back with only some choices filled in.
@@ -37,8 +45,13 @@ def record_outcomes(ledger: Ledger, whole_table: Table, *, correct: bool, note: 
         raise IncentivaError(f"{table.name} has no outcomes: its column `choice` is empty")
     problems = Problems(table)
     typed = table.text("offer_id", problems=problems)
-    numbers = offer_numbers(typed, settings.salt)
+    numbers = offer_numbers(typed)
     is_ours = (numbers > 0) & (numbers <= ledger.totals["offers"])
+    named = ledger.offers(np.unique(numbers[is_ours]))
+    people = named.rows["person"].gather(np.searchsorted(named.numbers, numbers[is_ours]))
+    is_ours[is_ours] = (
+        offer_ids(numbers[is_ours], people, settings.salt) == typed.filter(is_ours).str.to_lowercase()
+    ).to_numpy()
     problems.add(~is_ours, lambda row: f"{typed[row][:60]!r} is not the id of an offer in this campaign")
     choices, rewards = table.codes("choice", settings.options, problems=problems), np.full(len(table), np.nan)
     if settings.values is None:
@@ -54,7 +67,7 @@ def record_outcomes(ledger: Ledger, whole_table: Table, *, correct: bool, note: 
         rows[_differ(choices[rows], rewards[rows], choices[twins[rows]], rewards[twins[rows]])],
         lambda row: f"offer {typed[row]} has another outcome in {table.place(twins[row])}",
     )
-    rows, offers = rows[firsts], ledger.offers(distinct)
+    rows, offers = rows[firsts], named.take(np.searchsorted(named.numbers, distinct))
     problems.add(
         rows[offers.cost(choices[rows]) < 0],
         lambda row: f"{settings.options[choices[row]]!r} was not on this menu",
@@ -93,9 +106,14 @@ def _differ(choices: Ints, rewards: Floats, other_choices: Ints, other_rewards: 
 
 
 def close_batch(
-    ledger: Ledger, name: str, choice: str | None, reward: float | None, missing_at_random: bool
-) -> int:
-    """Returns how many silent people were recorded."""
+    ledger: Ledger,
+    name: str,
+    choice: str | None,
+    reward: float | None,
+    *,
+    missing_at_random: bool,
+    correct: bool,
+) -> Closed:
     options, batch = ledger.settings.options, find_batch(ledger, name)
     if batch is None:
         recent = ledger.frame(schema.batches, schema.batches.c.id > ledger.totals["batches"] - 20)[
@@ -106,7 +124,23 @@ def close_batch(
         raise IncentivaError("a reward goes with a choice, in a campaign without `values`")
     option = UNKNOWN if choice is None else options.index(one_of("option", choice, options))
     offers = ledger.offers_of(batch)
-    silent = offers.take(offers.choices == OPEN if choice is None else offers.choices < 0)
+    is_silent = offers.choices == OPEN if choice is None else offers.choices < 0
+    if choice is not None:
+        differs = (offers.choices != option) | (reward is not None and offers.rewards != reward)
+        revised = offers.by_closing & (offers.choices >= 0) & differs
+        if revised.any() and not correct:
+            raise IncentivaError(
+                f"batch {name!r} was already closed with another choice or reward, for {revised.sum():,} people; "
+                "to change that, close it with --correct"
+            )
+        is_silent |= revised
+    silent = offers.take(is_silent)
+    # Without any reward for their option, she could not tell whether paying beats it.
+    assumed_zero = (
+        choice is not None and reward is None and ledger.settings.values is None and bool(is_silent.any())
+    )
+    if assumed_zero := bool(assumed_zero and not ledger.has_reward_for(option)):
+        reward = 0.0
     choices = np.full(len(silent.choices), option)
     if (missing := silent.cost(choices) < 0).any():
         raise IncentivaError(
@@ -117,9 +151,9 @@ def close_batch(
     _append(ledger, silent, choices, rewards, np.full(len(choices), "closed"), None)
     cohort = int(offers.rows["cohort"][0])
     if missing_at_random:
-        ledger.update(schema.cohorts, cohort, missing_at_random=True)
+        ledger.update(schema.batches, batch.id, missing_at_random=True)
     settle(ledger, [cohort], revises=len(choices) > 0)
-    return len(choices)
+    return Closed(len(choices), assumed_zero)
 
 
 def _append(
@@ -176,6 +210,7 @@ def _check_means(ledger: Ledger, offers: Offers, extra: Ints) -> None:
         over = committed_to(ledger, claims["person"]) + claims["extra"].to_numpy() > settings.person_cap
         if over.any():
             raise IncentivaError(
-                f"these outcomes would take {claims['person'].filter(over).min()!r} over person_cap "
-                f"({to_decimal(settings.person_cap, settings.step)}), counting her open offers"
+                f"these outcomes would take {over.sum():,} people over person_cap "
+                f"({to_decimal(settings.person_cap, settings.step)}), counting their open offers: "
+                f"{', '.join(claims['person'].filter(over).sort().head(20))}. Raise it with `incentiva campaign cap`"
             )

@@ -55,6 +55,7 @@ batches = _table(
     "batches",
     Column("name", Text, nullable=False, unique=True),
     Column("fingerprint", Text, nullable=False),
+    Column("missing_at_random", Boolean, nullable=False, default=False),
     Column("time", Text, nullable=False),
     *_counters("first_offer", "size", "unfunded", "outcomes_before"),
 )
@@ -62,7 +63,6 @@ batches = _table(
 cohorts = _table(
     "cohorts",
     *_counters("first_offer", "size", "open", "unknown"),
-    Column("missing_at_random", Boolean, nullable=False, default=False),
     # Its place in the order of learning, and the last outcome that was known then.
     Column("rank", _Whole),
     Column("outcomes_seen", _Whole),

@@ -37,14 +37,6 @@ class Settings:
     #: Ties offer ids to this campaign.
     salt: int = 0
 
-    @property
-    def actions(self) -> list[int]:
-        """The options that the programme wants to be taken."""
-        if self.payable is not None:
-            return self.payable
-        better = [index for index, value in enumerate(self.values or []) if value > min(self.values or [])]
-        return better or list(range(1, len(self.options)))
-
     def to_json(self) -> str:
         return json.dumps(dataclasses.asdict(self), sort_keys=True)
 

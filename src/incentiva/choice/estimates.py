@@ -121,6 +121,16 @@ def estimate(
     offers = _mean_best_offers(belief, few, draws, top_levels)
     best_offer = Interval.of(offers, level, _mean_best_offers(belief, few, centre, top_levels)[0])
 
+    # The best offer is known only to the nearest level.
+    gaps = np.diff(belief.levels, append=belief.levels[-1])
+    below, above = (
+        gaps[(np.searchsorted(belief.levels, bound) - 1).clip(0)] / 2 * (top_levels > 0)
+        for bound in best_offer[1:]
+    )
+    best_offer = best_offer._replace(
+        low=(best_offer.low - below).clip(0), high=(best_offer.high + above).clip(0, belief.levels[-1])
+    )
+
     notes = cautions(tallies, knows_cost=form.cost is not None)
     typical = tallies[2].sum() / tallies[4].sum() if tallies[4].any() else form.max_payment
     slopes, money_values = money_slopes(design, draws.parameters, typical), {}
@@ -134,6 +144,8 @@ def estimate(
                 money_values[feature] = Interval.of(
                     design.feature_weight(feature, draws.parameters) / slopes, level
                 )
+    elif not notes and np.quantile(slopes, 0.95) < 0:
+        notes.append("take-up falls as the payment rises: check which option the payments are on")
     elif not notes and form.dim:
         notes.append("money has no clear effect yet, so features cannot be valued in it")
     return Estimates(

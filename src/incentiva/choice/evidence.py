@@ -11,7 +11,7 @@ from incentiva.choice.posterior import Posterior, wide_prior
 from incentiva.contracts import Floats
 
 _KEPT_ROWS = 6_000
-_SAMPLE = 200
+_SAMPLE = 1_000
 _TOLERANCE = 1e-2
 
 
@@ -45,13 +45,23 @@ class Evidence:
         return int(self.tallies[0].sum())
 
     def add(self, choices: Choices) -> None:
+        self._resample(choices)
         self.tallies += tally(choices)
-        spread_out = choices.people.take(slice(None, None, max(choices.people.size // _SAMPLE, 1)))
-        self.sample = self.sample.joined(spread_out).take(slice(-_SAMPLE, None))
         self.recent = Choices.gathered([self.recent, choices])
         if self.recent.people.size > _KEPT_ROWS:
             design, _, total = self._fit(None)
             self.folded, self.recent = (design, total), Choices.none(self.form.arms, self.form.dim)
+
+    def _resample(self, choices: Choices) -> None:
+        """Keep `sample` an even draw from everyone so far, whatever order they came in."""
+        reached, rng = choices.counts.sum(axis=1).cumsum(), np.random.default_rng(self.people)
+        if len(reached):
+            everyone = self.people + int(reached[-1])
+            picks = rng.choice(everyone, min(_SAMPLE, everyone), replace=False) - self.people
+            kept = self.sample.take(rng.permutation(self.sample.size)[: np.sum(picks < 0)])
+            self.sample = kept.joined(
+                choices.people.take(np.searchsorted(reached, picks[picks >= 0], "right"))
+            )
 
     def posterior(
         self, start: Floats | None = None, coming: People | None = None
@@ -68,7 +78,7 @@ class Evidence:
             design, past = self.folded
         else:
             seen = self.recent.people
-            design = Design.around(self.form, seen.joined(coming.take(slice(_SAMPLE))) if coming else seen)
+            design = Design.around(self.form, seen.joined(coming.take(slice(200))) if coming else seen)
             past = Quadratic(np.zeros((design.size, design.size)), np.zeros(design.size))
         prior = past.plus(wide_prior(design))
         if start is None or len(start) != design.size:

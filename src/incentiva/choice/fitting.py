@@ -1,5 +1,6 @@
 """Fit past choices with the principal's own model, or with a plain logit."""
 
+import dataclasses
 import io
 import json
 import zipfile
@@ -25,7 +26,7 @@ from incentiva.files import write_atomically
 from incentiva.validation import by_option, floats, number
 
 FORMAT_VERSION = 1
-_SAMPLE = 200
+_SAMPLE = 1_000
 
 
 class Coefficient(NamedTuple):
@@ -89,7 +90,7 @@ class Fit:
         belief = Belief(self.design, self.posterior, known, levels)
         payments = None if payments is None else floats("payments", payments)
         top_levels = np.full(arms, len(levels) - 1)
-        return estimate(
+        estimates = estimate(
             belief,
             self.sample(_SAMPLE),
             self.tallies,
@@ -97,6 +98,14 @@ class Fit:
             number("level", level, 0.01, 0.999),
             payments,
         )
+        if self.form.response == "flexible":
+            try:
+                self.refit("logit")
+            except IncentivaError as error:
+                return dataclasses.replace(
+                    estimates, notes=(f"{error}; these figures lean on the prior", *estimates.notes)
+                )
+        return estimates
 
     def sample(self, size: int) -> People:
         """Up to `size` of the people, evenly spread through the data."""
@@ -152,9 +161,11 @@ class Fit:
         }
         for feature, name in enumerate(self.features):
             if design.personal[feature]:
+                weights = np.vstack([np.zeros(design.size), design.personal_weights(feature, unit).T])
                 rows |= {
-                    f"{name} on {o}": row
-                    for o, row in zip(self.options[1:], design.personal_weights(feature, unit).T)
+                    f"{name} on {o}": row - weights[base]
+                    for o, row in zip(self.options, weights)
+                    if o != self.options[base]
                 }
             else:
                 rows[name] = design.feature_weight(feature, unit)

@@ -14,6 +14,7 @@ from incentiva.errors import IncentivaError
 from incentiva.names import one_of
 from incentiva.tables import Problems, Table, plain, read_table
 from incentiva.tables.grouping import first_seen
+from incentiva.validation import positive
 
 _YES_NO = [("0", "1"), ("false", "true"), ("no", "yes")]
 
@@ -24,11 +25,11 @@ class _Columns:
     def __init__(self, table: Table, where: str | None, derive: Mapping[str, str]) -> None:
         self.table, self.derived = table, {}
         if where:
-            self.table = table.take(self._evaluate(where).cast(pl.Boolean).fill_null(False).to_numpy())
+            self.table = table.take(self._evaluate(where, pl.Boolean).fill_null(False).to_numpy())
             if not len(self.table):
                 raise IncentivaError(f"no row of {table.name} meets the condition {where!r}")
         for name, formula in derive.items():
-            self.derived[plain(name)] = self._evaluate(formula).cast(pl.Float64).to_numpy()
+            self.derived[plain(name)] = self._evaluate(formula, pl.Float64).to_numpy()
 
     def __contains__(self, name: str) -> bool:
         return plain(name) in self.derived or name in self.table
@@ -41,7 +42,7 @@ class _Columns:
             else self.table.numbers(name, blank_ok=True)
         )
 
-    def _evaluate(self, formula: str) -> pl.Series:
+    def _evaluate(self, formula: str, kind: Any) -> pl.Series:
         try:
             expression = pl.sql_expr(formula)
             frame = pl.DataFrame({" rows": np.arange(len(self.table))})
@@ -49,7 +50,7 @@ class _Columns:
                 is_text = plain(name) not in self.derived and not self.table.is_numeric(name)
                 column = self.table.text(name) if is_text else pl.Series(self.numbers(name), nan_to_null=True)
                 frame = frame.with_columns(column.alias(name))
-            return frame.with_columns(expression.alias(" result"))[" result"]
+            return frame.with_columns(expression.cast(kind).alias(" result"))[" result"]
         except pl.exceptions.PolarsError as error:
             raise IncentivaError(f"cannot work out {formula!r}: {str(error).splitlines()[0]}") from None
 
@@ -96,12 +97,17 @@ class _Wide:
     def has(self, name: str) -> bool:
         return name in self.columns or any(self._column_of(option, name) for option in self.options)
 
-    def values(self, name: str, default: float, of_an_option: bool) -> Floats:
+    def values(self, name: str, default: float, of_an_option: bool, may_lack: bool = False) -> Floats:
         own = [self._column_of(option, name) for option in self.options]
         values = np.full(self.rows.shape, default)
         for option, column in enumerate(own):
             if column:
                 values[:, option] = self.columns.numbers(column)
+        if any(own) and not all(own) and not may_lack:
+            missing = f"{list(self.options)[own.index(None)]}_{name}"
+            raise IncentivaError(
+                f'there is no column {missing}. If that option has none, add --set "{missing} = 0"'
+            )
         if not any(own):
             if of_an_option and len(self.options) != 2:
                 self.columns.table.require([f"{option}_{name}" for option in self.options])
@@ -153,7 +159,7 @@ class _Long:
     def has(self, name: str) -> bool:
         return name in self.columns
 
-    def values(self, name: str, default: float, of_an_option: bool) -> Floats:
+    def values(self, name: str, default: float, of_an_option: bool, may_lack: bool = False) -> Floats:
         return np.where(self.rows >= 0, self.columns.numbers(name)[self.rows], default)
 
 
@@ -197,17 +203,24 @@ def fit(
 
     mask = layout.rows >= 0
     if available:
-        mask &= np.nan_to_num(layout.values(available, 1.0, True)) != 0
+        mask &= np.nan_to_num(layout.values(available, 1.0, True, may_lack=True)) != 0
     names = [*([cost] if cost else []), *(name for name in features if plain(name) != plain(cost or ""))]
     values = [layout.values(name, 0.0, name == cost) for name in names]
-    # A blank payment is no payment.
-    payments = np.nan_to_num(layout.values(payment, 0.0, True)) * mask if payment else np.zeros(mask.shape)
+    payments = (
+        np.where(mask, layout.values(payment, 0.0, True, may_lack=True), 0)
+        if payment
+        else np.zeros(mask.shape)
+    )
+    # An option whose payments are all blank was never paid. Any other blank may hide a payment.
+    payments[:, (np.isnan(payments) | ~mask).all(axis=0)] = 0
     problems, everyone = Problems(table), np.arange(len(mask))
     problems.add(
         layout.rows[everyone, layout.choices][~mask[everyone, layout.choices]],
         "the chosen option is not available",
     )
     problems.add(np.unique(layout.rows[payments < 0]), f"{payment} is negative")
+    hint = f'if that means none, add --set "{payment} = coalesce({payment}, 0)"'
+    problems.add(np.unique(layout.rows[np.isnan(payments)]), f"{payment} is blank; {hint}")
     for name, column in zip(names, values):
         problems.add(np.unique(layout.rows[mask & ~np.isfinite(column)]), f"{name} is blank")
     problems.raise_if_any()
@@ -219,7 +232,7 @@ def fit(
     people = checked_people(np.stack(values, axis=2) if names else len(mask), mask, len(labels), len(names))
     if max_payment is None:
         max_payment = payments.max() or (np.quantile(np.abs(values[0][mask]), 0.9) if cost else 0) or 1.0
-    elif not max_payment >= payments.max():
+    elif positive("max_payment", max_payment) < payments.max():
         raise IncentivaError(
             f"max_payment ({max_payment:g}) is below the largest payment made ({payments.max():g})"
         )

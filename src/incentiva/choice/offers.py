@@ -9,12 +9,12 @@ import numpy as np
 from incentiva.compilation import kernel
 from incentiva.contracts import Floats, Ints
 
-_MAX_LEVELS = 250
+_MAX_LEVELS = 300
 
 
 def payment_levels(max_payment: float, step: float | None, count: int = 100) -> Floats:
     """The payments to choose among: every multiple of `step` or, if those are many, about `count` of them."""
-    shares = np.unique(np.r_[0, 0.001, 0.0025, 0.005, 0.015, 0.025, np.linspace(0, 1, count + 1)].round(12))
+    shares = np.unique(np.r_[0, np.geomspace(0.001, 0.1, 30), np.linspace(0, 1, count + 1)].round(3))
     if step is None:
         return shares * max_payment
     steps = math.floor(max_payment / step + 1e-9)
@@ -38,7 +38,7 @@ class Prospects(NamedTuple):
     draws: Ints  # each person's row of `responses`
     top_levels: Ints  # people × options: the highest level that may be offered
 
-    def take(self, rows: slice) -> "Prospects":
+    def take(self, rows: slice | Ints) -> "Prospects":
         return Prospects(
             self.utilities[rows].copy(),
             self.values[rows].copy(),

@@ -12,7 +12,7 @@ import numpy as np
 from incentiva.contracts import Floats
 
 #: As shares of the largest payment.
-KNOTS = np.r_[0, 0.01, np.linspace(0.025, 1, 40)]
+KNOTS = np.r_[0, 0.003, 0.01, np.linspace(0.025, 1, 40)]
 _SHAPES = 3500
 
 

@@ -42,6 +42,9 @@ def add_commands(commands: Any) -> None:
     close = step("close", _close, "end a batch and free its money")
     close.add_argument("--batch", required=True)
     close.add_argument("--choice", help="what the silent people chose (default: unknown)")
+    close.add_argument(
+        "--correct", action="store_true", help="replace the choice that it was closed with before"
+    )
     close.add_argument("--reward", type=float, help="the reward of that choice, in a campaign without values")
     close.add_argument(
         "--missing-at-random",
@@ -50,6 +53,7 @@ def add_commands(commands: Any) -> None:
     )
 
     step("budget", _budget, "set the total budget").add_argument("amount")
+    step("cap", _cap, "raise the cap for each person").add_argument("amount")
     step("status", _status, "show counts and money").add_argument("--json", action="store_true")
     step("report", _report, "write the HTML report").add_argument("--out", default="report.html")
     export = step("export", _export, "write the whole ledger as tables")
@@ -87,8 +91,10 @@ def _offer(campaign: Any, options: argparse.Namespace) -> None:
             f"Not used, because they are not among the campaign's features: {', '.join(offered.unused_columns)}."
         )
     if offered.unfunded:
+        is_empty = campaign.status()["remaining"] * 10**6 < campaign.settings.max_payment
         print(
-            f"The budget has run out: {offered.unfunded:,} people got an offer of zero. Close old batches, or raise it."
+            f"The budget {'has run out' if is_empty else 'does not stretch to everyone'}: {offered.unfunded:,} "
+            "people got an offer of zero. Closing batches frees money, and `campaign budget` raises it."
         )
     _print_money(campaign)
 
@@ -110,10 +116,12 @@ def _record(campaign: Any, options: argparse.Namespace) -> None:
 
 
 def _close(campaign: Any, options: argparse.Namespace) -> None:
-    silent = campaign.close(
-        options.batch, options.choice, reward=options.reward, missing_at_random=options.missing_at_random
-    )
+    passed = {name: getattr(options, name) for name in ("reward", "missing_at_random", "correct")}
+    closed = campaign.close(options.batch, options.choice, **passed)
+    silent = closed.silent
     print(f"Closed {options.batch}, and recorded {silent:,} silent people as {options.choice or 'unknown'}.")
+    if closed.assumed_zero:
+        print("No reward is known for that choice, so theirs is taken as 0. --correct --reward changes that.")
     if silent and not options.choice and not options.missing_at_random:
         print(
             "A batch with more than 2% unknown is not learned from, because the rest may overstate take-up. "
@@ -125,6 +133,11 @@ def _close(campaign: Any, options: argparse.Namespace) -> None:
 def _budget(campaign: Any, options: argparse.Namespace) -> None:
     campaign.set_budget(options.amount)
     _print_money(campaign)
+
+
+def _cap(campaign: Any, options: argparse.Namespace) -> None:
+    campaign.raise_person_cap(options.amount)
+    print(f"The cap for each person is now {options.amount}.")
 
 
 def _status(campaign: Any, options: argparse.Namespace) -> None:

@@ -124,7 +124,7 @@ def _print_fit(model: Any, estimates: Any, shown: dict[int, str], with_best: boo
                 jump.log_likelihood - line.log_likelihood,
                 jump.coefficients()["any payment"].estimate,
             )
-            verdict = "There is a jump at zero" if gain > 2 else "There is no clear jump at zero"
+            verdict = "There is a jump at zero" if gain > 2 and size > 0 else "There is no clear jump at zero"
             print(
                 f"\n{verdict}: a term for any payment ({size:.3f}) adds {gain:.1f} to a plain logit's log-likelihood."
             )

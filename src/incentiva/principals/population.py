@@ -63,14 +63,18 @@ class PopulationPrincipal(CrowdPrincipal):
         dim = past.form.dim if past and dim is None else dim
         super().__init__(arms, horizon, max_payment, dim, values, budget, seed)
         self.step = None if step is None else number("step", positive("step", step), high=self.max_payment)
-        self.levels = payment_levels(self.max_payment, self.step)
+        #: The largest payment that the model covers. None can be worth more than the options' values differ.
+        self.ceiling = self.max_payment
+        if self.values is not None and np.ptp(self.values):
+            self.ceiling = min(self.max_payment, max(float(np.ptp(self.values)), self.step or 0))
+        self.levels = payment_levels(self.ceiling, self.step)
         self._top_levels = np.full(self.arms, 0 if payable is not None else len(self.levels) - 1)
         for option in () if payable is None else floats("payable", payable).tolist():
             self._top_levels[whole("a payable option", option, 0, self.arms - 1)] = len(self.levels) - 1
         noise = None if noise is None else number("noise", noise, low=0)
         self._values = Values(self.arms, self.dim, self.max_payment, self.values, noise)
         self._evidence = Evidence(
-            Form(self.arms, self.dim, self.max_payment, cost=past.form.cost if past else None)
+            Form(self.arms, self.dim, self.ceiling, cost=past.form.cost if past else None)
         )
         # Outcomes wait here, so that one at a time costs no more than a batch.
         self._unread: list[Choices] = []
@@ -79,7 +83,8 @@ class PopulationPrincipal(CrowdPrincipal):
         self._mode: Floats | None = None
         self._draws: Draws | None = None
         self._draws_used = 0
-        self._weight, self._weight_due = 1.0, 0
+        # Most people get the plan for the first weight on money. A share gets the second's, to use what is left.
+        self._weights, self._generous_share, self._weight_due = (1.0, 1.0), 0.0, 0
         if past:
             if (past.form.arms, past.form.dim) != (self.arms, self.dim):
                 raise IncentivaError(
@@ -87,9 +92,7 @@ class PopulationPrincipal(CrowdPrincipal):
                     f"but the principal has {self.arms} and {self.dim}"
                 )
             # Larger payments than she may make would bend the end of her curve.
-            self._evidence.add(
-                past.choices.take(past.choices.payments.max(axis=1) <= 1.05 * self.max_payment)
-            )
+            self._evidence.add(past.choices.take(past.choices.payments.max(axis=1) <= 1.05 * self.ceiling))
 
     def learn(self, people: People, payments: Floats, choices: Ints, rewards: Floats | None) -> None:
         self._values.add(people, choices, rewards)
@@ -109,14 +112,25 @@ class PopulationPrincipal(CrowdPrincipal):
         self._draws_used += people.size
         if self.budget is not None and self.rounds + people.size > self._weight_due:
             self._pace(people, prospects)
-        return best_offers(prospects, self.levels, self._weight).payments
+        payments = best_offers(prospects, self.levels, self._weights[0]).payments
+        lucky = np.flatnonzero((self.rounds + np.arange(people.size)) * 0.618034 % 1 < self._generous_share)
+        if len(lucky):
+            payments[lucky] = best_offers(prospects.take(lucky), self.levels, self._weights[1]).payments
+        return payments
+
+    @property
+    def is_rationing(self) -> bool:
+        """Whether the budget made her last offers lower than they would have been."""
+        return self._weights[0] > 1
 
     def estimates(self, level: float = 0.9, payments: Any = None) -> Estimates:
         """Take-up at `payments`, the best offer, and the features' money values, with intervals."""
         if payments is not None:
             payments = floats("payments", payments)
-            if payments.min() < 0 or payments.max() > self.max_payment:
-                raise IncentivaError(f"payments must lie between 0 and max_payment ({self.max_payment:g})")
+            if payments.min() < 0 or payments.max() > self.ceiling:
+                raise IncentivaError(
+                    f"payments must lie between 0 and {self.ceiling:g}, the most that could pay off"
+                )
         evidence = self._evidence_so_far()
         belief = Belief(*evidence.posterior()[:2], self._values, self.levels)
         level = number("level", level, 0.01, 0.999)
@@ -173,7 +187,7 @@ class PopulationPrincipal(CrowdPrincipal):
         """Weigh money so that the rest of the budget lasts for the rest of the people."""
         assert self.budget is not None
         if people.size < _PACING_SAMPLE / 8:
-            known = people.joined(self._evidence.sample)
+            known = people.joined(self._evidence.sample.take(slice(None, None, 4)))
             prospects = self._prospects(known.take(np.arange(_DRAWS) % known.size), 0, None)
         # An odd stride meets every draw.
         sample = prospects.take(slice(None, None, len(prospects.draws) // _PACING_SAMPLE | 1))
@@ -181,9 +195,14 @@ class PopulationPrincipal(CrowdPrincipal):
         allowance = (self.budget - self.paid - _OPEN_COST * self.reserved) / ahead
         promisable = self.uncommitted / people.size
 
-        def overspends(weight: float) -> bool:
+        def excess(weight: float) -> Floats:
             plan = best_offers(sample, self.levels, weight)
-            return plan.costs.mean() > allowance or plan.payments.max(axis=1).mean() > promisable
+            return np.array([plan.costs.mean() - allowance, plan.payments.max(axis=1).mean() - promisable])
 
-        self._weight = money_weight(overspends)[0]
+        self._weights, self._generous_share = money_weight(lambda weight: excess(weight).max() > 0), 0.0
+        if self.is_rationing:
+            within, beyond = map(excess, self._weights)
+            self._generous_share = float(
+                np.min(-within / np.maximum(beyond - within, 1e-300), where=beyond > 0, initial=1)
+            )
         self._weight_due = self.rounds + math.ceil(ahead / 100)

@@ -34,7 +34,7 @@ def _spend_figure(status: dict[str, Any], impact: Impact) -> str:
 
 def write_campaign_page(status: dict[str, Any], impact: Impact, path: Path) -> None:
     settings, estimates = impact.settings, impact.estimates
-    actions = {option: settings.options[option] for option in settings.actions}
+    actions = {option: settings.options[option] for option in impact.actions}
     with new_figure(8, 4) as figure:
         plot_take_up(figure.subplots(), estimates, actions, with_best=True)
         figure.legend(loc="outside right upper")

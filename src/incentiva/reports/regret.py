@@ -78,12 +78,13 @@ def _draw_curve(axes: Any, rows: Rows, measure: str, style: dict[str, Any]) -> A
 
 def draw_split(figure: Any, results: Results) -> None:
     summary = results.at_last_point(results.summary)[::-1]
-    figure.set_size_inches(8, 1.3 + 0.6 * len(summary))
+    figure.set_size_inches(8, 1.5 + 0.6 * len(summary))
     axes, places = figure.subplots(), np.arange(len(summary))
     for index, (measure, label) in enumerate(_PARTS.items()):
         values = [row[measure] for row in summary]
+        shares = [100 * row[measure] / (sum(abs(row[part]) for part in _PARTS) or 1) for row in summary]
         bars = axes.barh(
-            places + 0.28 * (1 - index), values, 0.26, color=COLOURS[(4, 5, 3)[index]], label=label
+            places + 0.28 * (1 - index), shares, 0.26, color=COLOURS[(4, 5, 3)[index]], label=label
         )
         axes.bar_label(
             bars,
@@ -93,6 +94,7 @@ def draw_split(figure: Any, results: Results) -> None:
         )
     axes.set_yticks(places, [row["principal"] for row in summary])
     axes.set_title("What regret is made of" + point_label(results))
+    axes.set_xlabel("Share of the principal's own regret, %. Labels are amounts")
     axes.margins(x=0.12)
     axes.grid(False, axis="y")
     figure.legend(loc="outside lower center", ncols=len(_PARTS))
