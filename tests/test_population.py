@@ -28,7 +28,7 @@ def test_the_best_offer_agrees_with_trying_every_offer(seed, weight):
     def earned(picks):
         return softmax(utilities[0] + response[list(picks)]) @ (values[0] - weight * levels[list(picks)])
 
-    prospects = Prospects(utilities, values, response[None], np.zeros(1, int), np.full((1, 3), 6))
+    prospects = Prospects(utilities, values, np.exp(response)[None], np.zeros(1, int), np.full((1, 3), 6))
     found = np.searchsorted(levels, best_offers(prospects, levels, weight).payments[0])
     assert earned(found) == pytest.approx(max(map(earned, itertools.product(range(7), repeat=3))))
 
@@ -62,7 +62,7 @@ def test_it_beats_the_grid_on_thornton_and_swissmetro():
         < mean_of("loss_percent", THORNTON, "grid", 12)
     )
     swissmetro = inc.load_scenario("swissmetro").game
-    assert 4 * mean_of("regret", swissmetro, "population", 3) < mean_of("regret", swissmetro, "grid", 3)
+    assert 4 * mean_of("regret", swissmetro, "population", 10) < mean_of("regret", swissmetro, "grid", 10)
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ import numpy as np
 from incentiva.choice.data import MAX_POPULATION_ARMS, People, checked_people
 from incentiva.choice.fitting import Fit, load_fit
 from incentiva.choice.logit import probabilities
-from incentiva.choice.offers import Prospects, best_offers
+from incentiva.choice.offers import Prospects, best_offers, boosts_of
 from incentiva.contracts import Floats, Ints
 from incentiva.errors import IncentivaError
 from incentiva.names import known_keys
@@ -47,7 +47,7 @@ class Population:
         typical = (
             self.utilities.mean(axis=1),
             np.tile(values, (count, 1)),
-            responses[None],
+            boosts_of(responses[None]),
             np.zeros(count, int),
             tops,
         )

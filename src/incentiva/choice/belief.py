@@ -6,7 +6,7 @@ import numpy as np
 
 from incentiva.choice.data import People
 from incentiva.choice.design import Design
-from incentiva.choice.offers import Prospects
+from incentiva.choice.offers import Prospects, boosts_of
 from incentiva.choice.posterior import Posterior
 from incentiva.choice.values import Values
 from incentiva.contracts import Floats, Ints
@@ -17,7 +17,7 @@ _CHUNK = 2_000_000
 class Draws(NamedTuple):
     parameters: Floats
     coefficients: Floats  # of the values
-    responses: Floats
+    boosts: Floats
 
 
 class Belief:
@@ -38,7 +38,9 @@ class Belief:
         parameters = self._mean + spread * (self.posterior.draw(rng, count) - self._mean)
         noise = rng.standard_normal((count, len(self._value_mean))) @ self._value_root.T
         return Draws(
-            parameters, self._value_mean + spread * noise, self.design.responses(self.levels, parameters)
+            parameters,
+            self._value_mean + spread * noise,
+            boosts_of(self.design.responses(self.levels, parameters)),
         )
 
     def prospects(self, people: People, draws: Draws, which: Ints, top_levels: Ints) -> Prospects:
@@ -50,4 +52,4 @@ class Belief:
             some = people.take(rows)
             utilities[rows] = self.design.utilities(some, draws.parameters[which[rows]])
             values[rows] = self.values.of(some, draws.coefficients[which[rows]])
-        return Prospects(utilities, values, draws.responses, which, top_levels)
+        return Prospects(utilities, values, draws.boosts, which, top_levels)

@@ -1,5 +1,6 @@
 """The terms of an option's utility: a constant, features, and the response to its payment."""
 
+import functools
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -41,30 +42,31 @@ class Design:
 
     @staticmethod
     def around(form: Form, people: People) -> "Design":
-        mask = people.available[:, :, None]
-        highest = np.where(mask, people.features, -np.inf).max(axis=1, initial=-np.inf)
-        personal = (highest == np.where(mask, people.features, np.inf).min(axis=1, initial=np.inf)).all(
-            axis=0
-        )
+        # With people along the last axis, every sum below runs over long rows.
+        features, mask = (np.ascontiguousarray(array.T) for array in people)
+        highest = np.where(mask, features, -np.inf).max(axis=1)
+        personal = (highest == np.where(mask, features, np.inf).min(axis=1)).all(axis=1)
         if form.cost is not None:
             personal[form.cost] = False
-        centres = people.features.sum(axis=0) / np.maximum(mask.sum(axis=0), 1)
+        centres = features.sum(axis=2) / np.maximum(mask.sum(axis=1), 1)
         if people.size:
-            centres[:, personal] = highest[:, personal].mean(axis=0)
-        centred = (people.features - centres) * mask
+            centres[personal] = highest[personal].mean(axis=1, keepdims=True)
+        centred, centres = (features - centres[:, :, None]) * mask, centres.T.copy()
         # What moves a choice is how a feature differs between one person's options.
-        within = centred - centred.sum(axis=1, keepdims=True) / mask.sum(axis=1, keepdims=True) * ~personal
-        scales = np.sqrt(((within * mask) ** 2).sum(axis=(0, 1)) / max(mask.sum(), 1))
+        within = (
+            centred - centred.sum(axis=1, keepdims=True) / mask.sum(axis=0) * ~personal[:, None, None]
+        ) * mask
+        scales = np.sqrt(np.einsum("fjn,fjn->f", within, within) / max(mask.sum(), 1))
         sizes = np.abs(centres).max(axis=0)
         scales = np.where(scales > 1e-9 * sizes, scales, np.where(sizes > 0, sizes, 1.0))
         return Design(form, centres, scales, personal)
 
-    @property
+    @functools.cached_property
     def base_size(self) -> int:
         """How many parameters come before the response's."""
         return (self.form.arms - 1) * (1 + int(self.personal.sum())) + int((~self.personal).sum())
 
-    @property
+    @functools.cached_property
     def size(self) -> int:
         return self.base_size + self.money_terms(np.zeros(1)).shape[-1]
 

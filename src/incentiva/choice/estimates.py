@@ -116,6 +116,7 @@ def estimate(
     draws, centre = belief.draw(rng, _DRAWS), belief.draw(rng, 1, spread=0)
     if payments is None:
         payments = np.r_[0, form.max_payment / 1000, np.linspace(0, form.max_payment, _CURVE_POINTS)[1:]]
+    people = people.take(slice(None, None, max(people.size * form.arms // 3000, 1)))
     curves = take_up(design, people, draws.parameters, payments)
     few = people.take(slice(None, None, max(people.size * form.arms // 600, 1)))
     offers = _mean_best_offers(belief, few, draws, top_levels)

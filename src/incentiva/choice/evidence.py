@@ -19,10 +19,11 @@ def tally(choices: Choices) -> Floats:
     """For each option: how many took it, and how many had it; and of the payments that those were offered
     on it, the sum, the sum of squares, and how many were above zero.
     """
-    met, paid = choices.counts.sum(axis=1, keepdims=True) * choices.people.available, choices.payments
-    return np.array(
-        [column.sum(axis=0) for column in (choices.counts, met, met * paid, met * paid**2, met * (paid > 0))]
+    counts, paid, available = (
+        np.ascontiguousarray(a.T) for a in (choices.counts, choices.payments, choices.people.available)
     )
+    met = counts.sum(axis=0) * available
+    return np.array([each.sum(axis=1) for each in (counts, met, met * paid, met * paid**2, met * (paid > 0))])
 
 
 class Evidence:

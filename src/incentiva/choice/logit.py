@@ -46,10 +46,11 @@ def _expand(chunks: Iterable[tuple[Floats, Choices]], parameters: Floats) -> Mod
     for terms, choices in chunks:
         # Options come first, so that sums over them are sums of whole arrays.
         arms, rows = terms.shape[:2]
-        flat, counts = terms.reshape(arms * rows, size), choices.counts.T
+        flat, counts = terms.reshape(arms * rows, size), np.ascontiguousarray(choices.counts.T)
+        available = np.ascontiguousarray(choices.people.available.T)
         utilities = (flat @ parameters).reshape(arms, rows)
-        utilities -= np.where(choices.people.available.T, utilities, -np.inf).max(axis=0)
-        odds = np.exp(np.minimum(utilities, 0)) * choices.people.available.T
+        utilities -= np.where(available, utilities, -np.inf).max(axis=0)
+        odds = np.exp(np.minimum(utilities, 0)) * available
         total, people = odds.sum(axis=0), counts.sum(axis=0)
         shares = odds / total
         log_likelihood += float((counts * utilities).sum() - people @ np.log(total))

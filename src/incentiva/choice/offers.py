@@ -29,20 +29,25 @@ def payment_levels(max_payment: float, step: float | None, count: int = 100) -> 
     return np.minimum(exact, max_payment)
 
 
+def boosts_of(responses: Floats) -> Floats:
+    """The factor by which each payment raises an option's odds. Nobody is put off by more money."""
+    return np.exp(np.minimum(np.maximum.accumulate(responses, axis=1), 300))
+
+
 class Prospects(NamedTuple):
     """Some people, as one draw from a belief sees each of them."""
 
     utilities: Floats  # people × options, before payment
     values: Floats  # people × options
-    responses: Floats  # draws × levels
-    draws: Ints  # each person's row of `responses`
+    boosts: Floats  # draws × levels
+    draws: Ints  # each person's row of `boosts`
     top_levels: Ints  # people × options: the highest level that may be offered
 
     def take(self, rows: slice | Ints) -> "Prospects":
         return Prospects(
             self.utilities[rows].copy(),
             self.values[rows].copy(),
-            self.responses,
+            self.boosts,
             self.draws[rows].copy(),
             self.top_levels[rows].copy(),
         )
@@ -58,11 +63,15 @@ def best_offers(prospects: Prospects, levels: Floats, money_weight: float = 1.0)
     """The payments that maximise each person's expected value less `money_weight` times the payment."""
     odds = np.exp(np.maximum(prospects.utilities - prospects.utilities.max(axis=1, keepdims=True), -300))
     odds[np.isneginf(prospects.utilities)] = 0
-    # Nobody is put off by more money, so a draw that dips is read as flat.
-    boosts = np.exp(np.minimum(np.maximum.accumulate(prospects.responses, axis=1), 300))
     return Plan(
         *_dinkelbach(
-            odds, prospects.values, boosts, prospects.draws, prospects.top_levels, levels, money_weight
+            odds,
+            prospects.values,
+            prospects.boosts,
+            prospects.draws,
+            prospects.top_levels,
+            levels,
+            money_weight,
         )
     )
 

@@ -124,11 +124,9 @@ class CrowdPrincipal:
             raise IncentivaError(
                 f"there are {len(rows):,} offers to observe, but choices has shape {picked.shape}"
             )
-        valid = (
-            np.isin(picked, np.arange(self.arms))
-            if picked.dtype.kind in "biuf"
-            else np.zeros(len(rows), bool)
-        )
+        valid = np.zeros(len(rows), bool)
+        if picked.dtype.kind in "biuf":
+            valid = (picked >= 0) & (picked < self.arms) & (np.floor(picked) == picked)
         if not valid.all():
             raise IncentivaError(
                 f"a choice must be a whole number from 0 to {self.arms - 1}, not {picked.tolist()[valid.argmin()]!r}"
