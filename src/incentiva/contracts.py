@@ -1,10 +1,10 @@
 """What a bandit, a policy and an agent are.
 
-Users write the small contracts (`Bandit`, `OwnPrincipal`, `OwnAgent`). The simulator speaks the sparse
+Users write the small contracts (`Bandit`, `LinearBandit`, `OwnAgent`). The simulator speaks the sparse
 ones (`Policy`, `Bid`), in which a round with a thousand arms need not touch a thousand numbers.
 """
 
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -94,14 +94,6 @@ class LinearBandit(Protocol):
 
     def mean(self, action: Floats) -> float:
         """The estimate of an action's mean reward. A user's bandit need not have this."""
-
-
-class OwnPrincipal(Protocol):
-    """`offer` returns a payment for each option, or an object that has them as `payments`."""
-
-    def offer(self, *actions: Floats) -> Any: ...
-
-    def observe(self, offer: Any, choice: int, reward: float) -> None: ...
 
 
 class OwnAgent(Protocol):

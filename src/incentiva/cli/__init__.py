@@ -1,6 +1,7 @@
 """The `incentiva` command: arguments in, text out. Each command imports what it needs when it runs."""
 
 import argparse
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -20,6 +21,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     studies.add_commands(commands)
     fit.add_commands(commands)
     campaign.add_commands(commands)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A console without ± or a name's accents should not lose the results over it.
+        sys.stdout.reconfigure(errors="replace")
     options = parser.parse_args(arguments)
     try:
         options.handle(options)
