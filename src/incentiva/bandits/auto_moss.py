@@ -10,7 +10,6 @@ from incentiva.compilation import Compiled, inline, rarely_runs
 from incentiva.contracts import Lever
 from incentiva.validation import MAX_ARMS, number, positive, whole
 
-_EXPLORATION = 1.5
 # The variance of all arms counts as this many rewards of each.
 _BORROWED = 8
 
@@ -150,7 +149,9 @@ class AutoMOSS(Compiled):
             variance = scatter / (max(count - 1, 0) + _BORROWED)
         count += self.prior_count + self.awaited[arm]
         shortfall = math.log(1 + max(self.horizon / (self.arms * count), 1.0))
-        self.bonuses[arm] = math.sqrt(_EXPLORATION * variance * shortfall / count)
+        # The best arm is most easily lost on its first few rewards, so those are trusted least.
+        exploration = 1.2 + 6 / (count + 4)
+        self.bonuses[arm] = math.sqrt(exploration * variance * shortfall / count)
 
     def _survey(self) -> None:
         """Estimate what the arms have in common."""
