@@ -71,7 +71,11 @@ def interfaces(folder: Path) -> None:
 
 def two_cores() -> None:
     heading("Studies on two cores against one, through the command line")
-    for name, *arguments in (("paper", "--runs", 40_000), ("thornton", "--runs", 150)):
+    for name, *arguments in (
+        ("paper", "--runs", 40_000),
+        ("paper", "--runs", 160_000),
+        ("thornton", "--runs", 150),
+    ):
         command("run", name, "--runs", 40)
         one, two = (command("run", name, *arguments, "--jobs", jobs).seconds for jobs in (1, 2))
         report(f"{name}, {arguments[1]:,} runs ({one:.0f} s on one core)", one / two, "x", at_least=1.8)

@@ -219,3 +219,8 @@ def test_a_constant_feature_changes_little():
         return regret(game, "adaptive-contextual-ipa", 20, 3000)
 
     assert with_year(2000) < 1.5 * with_year(1)
+
+
+def test_a_lottery_is_not_given_up_while_every_reward_has_been_zero():
+    game = inc.Game([0.5, 0.49], [0, 0.04], rewards="bernoulli")
+    assert study(game, "adaptive-ipa", 1000)["p"]["regret_max"] < 100

@@ -145,7 +145,8 @@ class AutoMOSS(Compiled):
         if not self.knows_noise:
             scatter = self._scatter(arm) + _BORROWED * variance + self.hunch
             if self._scatter(arm) <= 1e-9 * self.squares[arm]:
-                scatter += self.reach**2 / 2  # It may be a lottery like the others, not yet won.
+                # It may be a lottery not yet won: like the others or, if no reward has differed yet, a large one.
+                scatter += self.reach**2 / 2 if self.reach else 25 * self.hunch
             variance = scatter / (max(count - 1, 0) + _BORROWED)
         count += self.prior_count + self.awaited[arm]
         shortfall = math.log(1 + max(self.horizon / (self.arms * count), 1.0))
