@@ -23,7 +23,7 @@ PRINCIPALS = {
 }
 
 
-class Session:
+class Rehearsal:
     """A simulated run, to be played again through offer and observe."""
 
     def __init__(self, name):
@@ -45,15 +45,15 @@ class Session:
 
 
 @pytest.fixture(scope="module", params=PRINCIPALS)
-def session(request):
-    return Session(request.param)
+def rehearsal(request):
+    return Rehearsal(request.param)
 
 
-def test_offer_and_observe_repeat_the_simulator_even_when_estimates_are_read(session):
-    principal = session.new(3)
+def test_offer_and_observe_repeat_the_simulator_even_when_estimates_are_read(rehearsal):
+    principal = rehearsal.new(3)
     readings = [name for name in dir(type(principal)) if isinstance(getattr(type(principal), name), property)]
     for _ in range(HORIZON):
-        session.play(principal, 1)
+        rehearsal.play(principal, 1)
         if hasattr(principal, "width"):
             principal.width(MENUS[0])
         for name in readings:
@@ -63,23 +63,23 @@ def test_offer_and_observe_repeat_the_simulator_even_when_estimates_are_read(ses
 
 
 @pytest.mark.parametrize("midway", [7, 300])
-def test_a_pickled_principal_carries_on_and_takes_its_open_offer(session, midway):
-    principal = session.play(session.new(3), midway)
-    offer = session.offer(principal)
+def test_a_pickled_principal_carries_on_and_takes_its_open_offer(rehearsal, midway):
+    principal = rehearsal.play(rehearsal.new(3), midway)
+    offer = rehearsal.offer(principal)
     twin = pickle.loads(pickle.dumps(principal))
     for each in (principal, twin):
-        session.settle(each, offer)
-        assert session.play(each, HORIZON - midway - 1).rounds == HORIZON
+        rehearsal.settle(each, offer)
+        assert rehearsal.play(each, HORIZON - midway - 1).rounds == HORIZON
 
 
-def test_bad_replies_change_nothing(session):
-    principal = session.play(session.new(3), 100)
-    settled = session.offer(principal)
-    session.settle(principal, settled)
-    offer = session.offer(principal)
+def test_bad_replies_change_nothing(rehearsal):
+    principal = rehearsal.play(rehearsal.new(3), 100)
+    settled = rehearsal.offer(principal)
+    rehearsal.settle(principal, settled)
+    offer = rehearsal.offer(principal)
     offer.payments[:] = 9
-    foreign = session.offer(session.play(session.new(3), 101))
-    choice = int(session.trace.choice[101])
+    foreign = rehearsal.offer(rehearsal.play(rehearsal.new(3), 101))
+    choice = int(rehearsal.trace.choice[101])
     for arguments, message in [
         ((offer, choice, float("nan")), "reward"),
         ((offer, choice, float("inf")), "reward"),
@@ -94,5 +94,5 @@ def test_bad_replies_change_nothing(session):
     ]:
         with pytest.raises(inc.IncentivaError, match=message):
             principal.observe(*arguments)
-    session.settle(principal, offer)
-    session.play(principal, HORIZON - 102)
+    rehearsal.settle(principal, offer)
+    rehearsal.play(principal, HORIZON - 102)
