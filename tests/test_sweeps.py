@@ -1,5 +1,6 @@
 import json
 import shutil
+import signal
 import socket
 import subprocess
 import sys
@@ -206,3 +207,30 @@ def test_every_built_in_scenario_runs(name):
 def test_a_results_folder_of_format_1_opens(tmp_path):
     results = inc.report(shutil.copytree(Path(__file__).parent / "fixtures" / "results-1", tmp_path / "old"))
     assert results.axes == ["arms"] and len(results.summary) == 4 and len(results.runs["regret"]) == 8
+
+
+def test_ctrl_c_stops_a_long_compiled_run(tmp_path):
+    program = "import signal, sys; signal.signal(signal.SIGINT, signal.default_int_handler); "
+    program += "from incentiva.cli import main; sys.exit(main())"
+    line = [
+        sys.executable,
+        "-c",
+        program,
+        "run",
+        "paper",
+        "--principal",
+        "ipa",
+        "--horizon",
+        "1e12",
+        "--runs",
+        "1",
+    ]
+    process = subprocess.Popen(line, cwd=tmp_path, stderr=subprocess.PIPE, text=True)
+    try:
+        while process.poll() is None and not (tmp_path / "results" / "unfinished").exists():
+            time.sleep(0.1)
+        time.sleep(1)
+        process.send_signal(signal.SIGINT)
+        assert "Interrupted" in process.communicate(timeout=60)[1] and process.returncode == 130
+    finally:
+        process.kill()

@@ -67,7 +67,11 @@ def play_locally(
         ).start()
     try:
         for _ in groups:
-            outcome = finished.get()
+            outcome = None
+            while outcome is None:
+                # Polars's handler for Ctrl-C resumes an endless wait, so Python would never hear of it.
+                with contextlib.suppress(queue.Empty):
+                    outcome = finished.get(timeout=0.2)
             if isinstance(outcome, BaseException):
                 raise outcome
             yield outcome
