@@ -136,10 +136,9 @@ def close_batch(
         is_silent |= revised
     silent = offers.take(is_silent)
     # Without any reward for their option, she could not tell whether paying beats it.
-    assumed_zero = (
-        choice is not None and reward is None and ledger.settings.values is None and bool(is_silent.any())
-    )
-    if assumed_zero := bool(assumed_zero and not ledger.has_reward_for(option)):
+    lacks_reward = choice is not None and reward is None and ledger.settings.values is None
+    assumed_zero = lacks_reward and bool(is_silent.any()) and not ledger.has_reward_for(option)
+    if assumed_zero:
         reward = 0.0
     choices = np.full(len(silent.choices), option)
     if (missing := silent.cost(choices) < 0).any():

@@ -28,9 +28,7 @@ class Belief:
 
     def typical_values(self) -> Floats:
         """What each option is worth to her, at its average features."""
-        return self.values.of(
-            People(self.design.centres[None], np.ones((1, self.design.form.arms), bool)), self._value_mean
-        )[0]
+        return self.values.of(self.design.typical_person(), self._value_mean)[0]
 
     def draw(self, rng: np.random.Generator, count: int, spread: float | Floats = 1.0) -> Draws:
         """Draws from the posterior, pulled toward its mean where `spread` is below 1."""

@@ -75,6 +75,10 @@ class Design:
         """Whether the straight part of the response is the cost's weight, and no parameter of its own."""
         return self.form.cost is not None and self.form.response != "flexible"
 
+    def typical_person(self) -> People:
+        """One person, with every option at its average features."""
+        return People(self.centres[None], np.ones((1, self.form.arms), bool))
+
     def feature_slot(self, feature: int) -> int:
         """The parameter of a feature of the options."""
         return self.form.arms - 1 + int((~self.personal[:feature]).sum())

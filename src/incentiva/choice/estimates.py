@@ -112,7 +112,7 @@ def estimate(
     """`people` stand for the population. The draws have a seed of their own, so no offer depends on this."""
     design, form, rng = belief.design, belief.design.form, np.random.default_rng(0)
     if not people.size or (not form.dim and people.available.all()):
-        people = People(design.centres[None], np.ones((1, form.arms), bool))
+        people = design.typical_person()
     draws, centre = belief.draw(rng, _DRAWS), belief.draw(rng, 1, spread=0)
     if payments is None:
         payments = np.r_[0, form.max_payment / 1000, np.linspace(0, form.max_payment, _CURVE_POINTS)[1:]]

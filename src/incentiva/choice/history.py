@@ -82,12 +82,13 @@ class _Wide:
 
     def __init__(self, columns: _Columns, choice: str, options: Any) -> None:
         self.columns, self.options = columns, _options(columns.table, choice, options)
-        if options is None and tuple(map(plain, self.options)) in _YES_NO and plain(choice) != "choice":
+        is_yes_no = tuple(map(plain, self.options)) in _YES_NO
+        if options is None and is_yes_no and plain(choice) != "choice":
             self.labels = [f"not {choice}", choice]
         else:
             self.labels = list(self.options)
         # With two options, a lone payment or cost is that of the second, provided that their order means something.
-        self.second_is_acting = options is not None or tuple(map(plain, self.options)) in _YES_NO
+        self.second_is_acting = options is not None or is_yes_no
         self.choices = columns.table.codes(choice, list(self.options.values()))
         self.rows = np.arange(len(self.choices))[:, None].repeat(len(self.options), axis=1)
 
