@@ -5,12 +5,13 @@ from pathlib import Path
 from typing import Any
 
 from incentiva.errors import IncentivaError, describe_failure
+from incentiva.files import user_path
 
 
 def read_settings(path: Path, newest_version: int) -> dict[str, Any]:
     """The file's table, without its optional `version`."""
     try:
-        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        table = tomllib.loads(user_path(path).read_text(encoding="utf-8-sig"))
     except UnicodeDecodeError:
         raise IncentivaError(f"{path} is not UTF-8 text, which TOML requires: save it as UTF-8") from None
     except tomllib.TOMLDecodeError as error:

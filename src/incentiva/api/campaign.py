@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from incentiva.campaigns.programme import FilePath, Programme
+from incentiva.outputs import save
 
 
 class Campaign(Programme):
@@ -10,7 +11,7 @@ class Campaign(Programme):
 
     def report(self, out: FilePath) -> None:
         """Write the report as one self-contained HTML page."""
-        from incentiva.reports.campaign import write_campaign_page
+        from incentiva.reports.campaign import campaign_page
 
         self._check_target(out)
-        write_campaign_page(*self.impact(), Path(out))
+        save({Path(out): campaign_page(*self.impact())})

@@ -1,9 +1,11 @@
 """Run a study, and draw what it shows."""
 
 import logging
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from pathlib import Path
 
+from incentiva.files import user_path
+from incentiva.outputs import Notify, save
 from incentiva.studies.folder import ResultsFolder, load_results
 from incentiva.studies.results import Results
 from incentiva.studies.runner import Progress, play_study
@@ -24,7 +26,7 @@ def run(
     cluster: str | None = None,
     trace: bool = False,
     progress: Progress | None = None,
-    notify: Callable[[str], None] = _LOG.warning,
+    notify: Notify = _LOG.warning,
 ) -> Results:
     """What `incentiva run` does.
 
@@ -41,12 +43,12 @@ def run(
     study = load_study(scenario, principals, runs=runs, horizon=horizon, seed=seed)
     if out is None:
         return play_study(study, None, jobs, cluster, progress)
-    folder = ResultsFolder(Path(out), study, notify)
+    folder = ResultsFolder(user_path(out), study, notify)
     results = folder.finished_results()
     if results is None:
         results = play_study(study, folder, jobs, cluster, progress)
         folder.finish(results)
-    _draw(results, folder.path)
+    _draw(results, folder.path, notify)
     for principal in study.scenarios[-1].principals if trace else ():
         rounds = study.scenarios[-1].trace(principal).trace
         assert rounds is not None
@@ -57,11 +59,11 @@ def run(
 def report(folder: str | Path) -> Results:
     """What `incentiva report` does: draw the figures and the page again from a folder's tables."""
     results = load_results(folder)
-    _draw(results, Path(folder))
+    _draw(results, user_path(folder), _LOG.warning)
     return results
 
 
-def _draw(results: Results, folder: Path) -> None:
-    from incentiva.reports.study import write_study_report
+def _draw(results: Results, folder: Path, notify: Notify) -> None:
+    from incentiva.reports.study import study_report
 
-    write_study_report(results, folder)
+    save({folder / name: content for name, content in study_report(results).items()}, notify)

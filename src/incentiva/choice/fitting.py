@@ -22,7 +22,8 @@ from incentiva.choice.posterior import Posterior
 from incentiva.choice.values import Values
 from incentiva.contracts import Floats
 from incentiva.errors import IncentivaError
-from incentiva.files import write_atomically
+from incentiva.files import user_path
+from incentiva.outputs import save
 from incentiva.validation import by_option, floats, number
 
 FORMAT_VERSION = 1
@@ -143,10 +144,14 @@ class Fit:
             about["base"],
         )
 
-    def save(self, path: str | Path) -> None:
+    def to_bytes(self) -> bytes:
         content = io.BytesIO()
         np.savez_compressed(content, **self.arrays())
-        write_atomically(Path(path), content.getvalue())
+        return content.getvalue()
+
+    def save(self, path: str | Path) -> None:
+        """A different file at `path` is moved aside, not replaced."""
+        save({user_path(path): self.to_bytes()})
 
     def _terms(self, design: Design, base: int = 0) -> tuple[list[str], Floats]:
         """Names, and the matrix that turns parameters into weights in the data's units."""
@@ -216,7 +221,7 @@ def load_fit(source: "Fit | str | Path") -> Fit:
     if isinstance(source, Fit):
         return source
     try:
-        with np.load(source, allow_pickle=False) as arrays:
+        with np.load(user_path(source), allow_pickle=False) as arrays:
             return Fit.from_arrays(arrays)
     except (OSError, ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile) as error:
         raise IncentivaError(f"{source} cannot be read as a file from `incentiva fit`: {error}") from None

@@ -2,7 +2,6 @@
 
 import argparse
 import contextlib
-from pathlib import Path
 from typing import Any
 
 from incentiva.errors import IncentivaError
@@ -78,6 +77,8 @@ def _pairs(texts: list[str], default_name: str | None = None) -> dict[str, str]:
 
 def _fit(options: argparse.Namespace) -> None:
     from incentiva.choice.history import fit
+    from incentiva.files import user_path
+    from incentiva.outputs import make_folder, save
     from incentiva.reports.take_up import draw_fit
     from incentiva.validation import by_option
 
@@ -99,10 +100,10 @@ def _fit(options: argparse.Namespace) -> None:
         index: name for index, name in enumerate(model.options) if worthwhile[index] or not worthwhile.any()
     }
     _print_fit(model, estimates, shown, with_best=bool(named))
-    folder = Path(options.out)
-    folder.mkdir(parents=True, exist_ok=True)
-    model.save(folder / "fit.npz")
-    draw_fit(model, estimates, shown, bool(named), folder / "take-up.png")
+    folder = user_path(options.out)
+    make_folder(folder)
+    figure = draw_fit(model, estimates, shown, bool(named))
+    save({folder / "fit.npz": model.to_bytes(), folder / "take-up.png": figure})
     print(
         f"\nThe figure is {folder / 'take-up.png'}. A principal or a scenario can start from {folder / 'fit.npz'}."
     )

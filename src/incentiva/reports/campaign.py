@@ -1,6 +1,5 @@
 """A campaign's page."""
 
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -8,7 +7,7 @@ import numpy as np
 from incentiva.campaigns.impact import Impact
 from incentiva.campaigns.money import places
 from incentiva.choice.estimates import Interval
-from incentiva.reports.pages import svg, write_page
+from incentiva.reports.pages import page, svg
 from incentiva.reports.style import COLOURS, new_figure
 from incentiva.reports.take_up import plot_take_up
 
@@ -32,16 +31,15 @@ def _spend_figure(status: dict[str, Any], impact: Impact) -> str:
         return svg(figure)
 
 
-def write_campaign_page(status: dict[str, Any], impact: Impact, path: Path) -> None:
+def campaign_page(status: dict[str, Any], impact: Impact) -> bytes:
     settings, estimates = impact.settings, impact.estimates
     actions = {option: settings.options[option] for option in impact.actions}
     with new_figure(8, 4) as figure:
         plot_take_up(figure.subplots(), estimates, actions, with_best=True)
         figure.legend(loc="outside right upper")
         take_up = svg(figure)
-    write_page(
+    return page(
         "campaign.html",
-        path,
         title=settings.title,
         status=status,
         impact=impact,

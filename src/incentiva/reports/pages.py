@@ -2,14 +2,12 @@
 
 import base64
 import functools
-import io
-from pathlib import Path
 from typing import Any
 
 import jinja2
 
 from incentiva import __version__
-from incentiva.files import write_atomically
+from incentiva.reports.style import figure_bytes
 
 
 def embedded(content: bytes, kind: str) -> str:
@@ -17,9 +15,7 @@ def embedded(content: bytes, kind: str) -> str:
 
 
 def svg(figure: Any) -> str:
-    content = io.BytesIO()
-    figure.savefig(content, format="svg")
-    return embedded(content.getvalue(), "svg+xml")
+    return embedded(figure_bytes(figure, "svg"), "svg+xml")
 
 
 @functools.cache
@@ -28,7 +24,5 @@ def _templates() -> jinja2.Environment:
     return jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined)
 
 
-def write_page(template: str, path: Path, **content: Any) -> None:
-    write_atomically(
-        path, _templates().get_template(template).render(version=__version__, **content).encode()
-    )
+def page(template: str, **content: Any) -> bytes:
+    return _templates().get_template(template).render(version=__version__, **content).encode()

@@ -1,21 +1,18 @@
 """A study's figures and its page."""
 
-import io
-from pathlib import Path
-
-from incentiva.files import write_atomically
 from incentiva.reports import listing
 from incentiva.reports.knowledge import draw_knowledge_set, draw_widths
-from incentiva.reports.pages import embedded, write_page
+from incentiva.reports.pages import embedded, page
 from incentiva.reports.regret import draw_regret, draw_split
 from incentiva.reports.scaling import draw_scaling, exponents
-from incentiva.reports.style import new_figure
+from incentiva.reports.style import figure_bytes, new_figure
 from incentiva.studies.results import Results
 
 _ROWS_SHOWN = 300
 
 
-def write_study_report(results: Results, folder: Path) -> None:
+def study_report(results: Results) -> dict[str, bytes]:
+    """The content of each file, by name."""
     drawings = {"regret": draw_regret, "split": draw_split}
     if results.axes:
         drawings["scaling"] = draw_scaling
@@ -23,7 +20,7 @@ def write_study_report(results: Results, folder: Path) -> None:
         drawings["width"] = draw_widths
     if results.knowledge:
         drawings["knowledge-set"] = draw_knowledge_set
-    images = {}
+    files, images = {}, {}
     for name, draw in drawings.items():
         with new_figure(8, 5) as figure:
             draw(figure, results)
@@ -31,14 +28,11 @@ def write_study_report(results: Results, folder: Path) -> None:
             figure.get_layout_engine().execute(figure)  # type: ignore[union-attr]
             figure.set_layout_engine(None)
             for kind in ("pdf", "png"):
-                content = io.BytesIO()
-                figure.savefig(content, format=kind)
-                write_atomically(folder / f"{name}.{kind}", content.getvalue())
-        images[name] = embedded(content.getvalue(), "png")
+                files[f"{name}.{kind}"] = figure_bytes(figure, kind)
+        images[name] = embedded(files[f"{name}.png"], "png")
     slopes = [[axis, principal, f"{slope:.2f}"] for axis, principal, slope in exponents(results)]
-    write_page(
+    files["report.html"] = page(
         "study.html",
-        folder / "report.html",
         title=results.title or "A study",
         images=images,
         rows_shown=_ROWS_SHOWN,
@@ -48,3 +42,4 @@ def write_study_report(results: Results, folder: Path) -> None:
         bounds=listing.bounds_listing(results),
         exponents=listing.Listing(["axis", "principal", "regret grows as the axis to the power"], slopes, 2),
     )
+    return files

@@ -1,6 +1,7 @@
 """The look that all figures share."""
 
 import contextlib
+import io
 from collections.abc import Iterator
 from typing import Any
 
@@ -20,6 +21,7 @@ _SETTINGS: Any = {
     "grid.alpha": 0.25,
     "legend.frameon": False,
     "savefig.dpi": 120,
+    "svg.hashsalt": "incentiva",
     # A user's "$3 or $5" is not mathematics.
     "text.parse_math": False,
 }
@@ -37,6 +39,13 @@ def new_figure(width: float, height: float) -> Iterator[Figure]:
     """Draw and save inside this block. It leaves pyplot and the user's settings alone."""
     with matplotlib.rc_context(_SETTINGS):
         yield Figure(figsize=(width, height), layout="constrained")
+
+
+def figure_bytes(figure: Figure, kind: str) -> bytes:
+    """Without a date, so that the same figure always gives the same bytes."""
+    content, undated = io.BytesIO(), {"pdf": {"CreationDate": None}, "svg": {"Date": None}}
+    figure.savefig(content, format=kind, metadata=undated.get(kind))
+    return content.getvalue()
 
 
 def plain_log_ticks(axes: Any) -> None:

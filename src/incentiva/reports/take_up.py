@@ -1,13 +1,12 @@
 """Take-up against payment, and what each payment earns."""
 
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from incentiva.choice.estimates import Estimates
 from incentiva.choice.fitting import Fit
-from incentiva.reports.style import COLOURS, line_style, new_figure
+from incentiva.reports.style import COLOURS, figure_bytes, line_style, new_figure
 
 _BINS = 10
 
@@ -48,7 +47,8 @@ def _plot_observed(axes: Any, fit: Fit, option: int) -> None:
     )
 
 
-def draw_fit(fit: Fit, estimates: Estimates, options: dict[int, str], with_best: bool, path: Path) -> None:
+def draw_fit(fit: Fit, estimates: Estimates, options: dict[int, str], with_best: bool) -> bytes:
+    """As a PNG."""
     with new_figure(8, 5) as figure:
         axes = figure.subplots()
         plot_take_up(axes, estimates, options, with_best)
@@ -56,4 +56,4 @@ def draw_fit(fit: Fit, estimates: Estimates, options: dict[int, str], with_best:
             _plot_observed(axes, fit, next(iter(options)))
         axes.set_title(f"Fitted to {fit.people:,} choices, with 90% intervals")
         axes.legend()
-        figure.savefig(path)
+        return figure_bytes(figure, "png")

@@ -4,6 +4,7 @@ import tomllib
 from pathlib import Path
 
 from incentiva.errors import IncentivaError
+from incentiva.files import user_path
 from incentiva.names import one_of
 
 FOLDER = Path(__file__).parent / "builtin"
@@ -22,7 +23,7 @@ def scenario_text(name: str) -> str:
 
 def locate(source: str | Path) -> Path:
     """The file of a scenario that is given by name or by path."""
-    path = Path(source)
+    path = user_path(source)
     if path.is_file():
         return path
     if path.suffix or len(path.parts) > 1:

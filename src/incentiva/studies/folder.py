@@ -2,11 +2,9 @@
 
 import contextlib
 import io
-import itertools
 import json
 import shutil
 import zipfile
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +13,8 @@ import polars as pl
 
 from incentiva import __version__
 from incentiva.errors import IncentivaError
-from incentiva.files import write_atomically
+from incentiva.files import user_path, write_file
+from incentiva.outputs import Notify, make_folder, save, set_aside
 from incentiva.simulation.single import Trace
 from incentiva.studies.groups import Group, Tally
 from incentiva.studies.identity import describe, fingerprint
@@ -30,7 +29,7 @@ _OURS += [f"{name}.{kind}" for name in FIGURES for kind in ("png", "pdf")]
 
 
 class ResultsFolder:
-    def __init__(self, path: Path, study: Study, notify: Callable[[str], None]) -> None:
+    def __init__(self, path: Path, study: Study, notify: Notify) -> None:
         self.path, self.notify = path, notify
         description = describe(study.scenarios)
         self.manifest = {
@@ -64,11 +63,11 @@ class ResultsFolder:
 
     def begin(self, groups: list[Group]) -> dict[Group, Tally]:
         """Claim the folder, and return the groups that an earlier attempt finished."""
-        self.path.mkdir(parents=True, exist_ok=True)
+        make_folder(self.path)
         if self._stored() is None:
             self._set_aside()
         self._write_manifest()
-        self._parts.mkdir(parents=True, exist_ok=True)
+        make_folder(self._parts)
         self._numbers, kept = {group: number for number, group in enumerate(groups)}, {}
         for part in self._parts.glob("*.npz"):
             # A part that a power cut has damaged is played again.
@@ -84,18 +83,20 @@ class ResultsFolder:
     def keep(self, group: Group, tally: Tally) -> None:
         content = io.BytesIO()
         np.savez(content, **tally._asdict())
-        write_atomically(self._parts / f"{self._numbers[group]}.npz", content.getvalue())
+        write_file(self._parts / f"{self._numbers[group]}.npz", content.getvalue())
 
     def finish(self, results: Results) -> None:
         if self._stored() is None:
             raise IncentivaError(
                 f"another study has taken over {self.path} meanwhile: give each its own --out"
             )
-        for name in TABLES:
-            table = getattr(results, name)
-            frame = pl.DataFrame(table, nan_to_null=True, infer_schema_length=None)
-            if len(frame):
-                write_atomically(self.path / f"{name}.csv", frame.write_csv().encode())
+        frames = {
+            self.path / f"{name}.csv": pl.DataFrame(
+                getattr(results, name), nan_to_null=True, infer_schema_length=None
+            )
+            for name in TABLES
+        }
+        save({path: frame.write_csv().encode() for path, frame in frames.items() if len(frame)}, self.notify)
         self.manifest |= {
             "finished": True,
             "is_contextual": results.is_contextual,
@@ -109,19 +110,14 @@ class ResultsFolder:
     def write_trace(self, name: str, trace: Trace) -> None:
         columns = {"round": np.arange(1, len(trace.choice) + 1)} | vars(trace)
         columns |= {f"payment_{option}": column for option, column in enumerate(columns.pop("payments").T)}
-        pl.DataFrame(columns).write_csv(self.path / f"trace-{name}.csv")
+        save({self.path / f"trace-{name}.csv": pl.DataFrame(columns).write_csv().encode()}, self.notify)
 
     def _write_manifest(self) -> None:
-        write_atomically(self.path / _MANIFEST, json.dumps(self.manifest, indent=1).encode())
+        write_file(self.path / _MANIFEST, json.dumps(self.manifest, indent=1).encode())
 
     def _set_aside(self) -> None:
         if old := [path for pattern in _OURS for path in self.path.glob(pattern)]:
-            shelf = next(
-                place for n in itertools.count(1) if not (place := self.path / "replaced" / str(n)).exists()
-            )
-            shelf.mkdir(parents=True)
-            for path in old:
-                path.rename(shelf / path.name)
+            shelf = set_aside(old, self.path)
             self.notify(f"{self.path} held other results, which are now in {shelf}.")
 
 
@@ -140,7 +136,7 @@ def _read_manifest(path: Path) -> dict[str, Any]:
 
 def load_results(folder: str | Path) -> Results:
     """The results that `run` wrote to a folder."""
-    path = Path(folder)
+    path = user_path(folder)
     manifest = _read_manifest(path)
     if not manifest["finished"]:
         raise IncentivaError(f"the study in {path} is not finished: run it again, and it will resume")

@@ -15,6 +15,7 @@ import numpy as np
 
 from incentiva.compilation import is_builtin
 from incentiva.compilation.cache import package_digest
+from incentiva.files import user_path
 from incentiva.studies.study import Study
 
 _DEEPEST = 12
@@ -42,7 +43,7 @@ def describe(thing: Any, depth: int = 0) -> Any:
         return type(thing).__name__
     if isinstance(thing, Mapping):
         return {
-            str(key): inner(Path(value) if key == "start" and isinstance(value, str) else value)
+            str(key): inner(user_path(value) if key == "start" and isinstance(value, str) else value)
             for key, value in thing.items()
         }
     if isinstance(thing, list | tuple):

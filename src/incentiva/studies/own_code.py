@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from incentiva.errors import IncentivaError, describe_failure
+from incentiva.files import user_path
 from incentiva.names import suggestion
 
 _REFERENCE = re.compile(r"(?P<place>.+\.py|[\w.]+):(?P<name>[A-Za-z_]\w*)")
@@ -29,7 +30,7 @@ def with_own_code(table: dict[str, Any], folder: Path) -> dict[str, Any]:
         ):
             value = _load(found["place"], found["name"], folder)
         elif key in ("file", "start") and isinstance(value, str):
-            value = folder / value
+            value = folder / user_path(value)
         loaded[key] = value
     return loaded
 
@@ -38,7 +39,9 @@ def _load(place: str, name: str, folder: Path) -> Any:
     # As for a script, the scenario's folder is where its imports are looked for.
     sys.path.insert(0, str(folder))
     try:
-        module = _run_file(folder / place) if place.endswith(".py") else importlib.import_module(place)
+        module = (
+            _run_file(folder / user_path(place)) if place.endswith(".py") else importlib.import_module(place)
+        )
     except Exception as error:
         raise IncentivaError(f"cannot load {place}: {describe_failure(error)}") from error
     finally:

@@ -1,8 +1,7 @@
-"""Write a table that a spreadsheet opens correctly, all at once or not at all."""
+"""Write a table that a spreadsheet opens correctly."""
 
-import os
-import shutil
-import uuid
+import datetime
+import io
 from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -10,19 +9,28 @@ from typing import Any, BinaryIO
 import polars as pl
 
 from incentiva.errors import IncentivaError
+from incentiva.files import FilePath, user_path, write_file
 from incentiva.names import known_keys
 from incentiva.tables.cells import FORMULA_START, Cells
 from incentiva.tables.memory import columns_of
 
 EXCEL_ROWS, EXCEL_COLUMNS, EXCEL_CHARACTERS, EXCEL_DIGITS = 1_048_576, 16_384, 32_767, 15
+TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx")
 _DECIMAL = r"^([-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]{1,2})?)?$"
 
 
 def write_table(
-    path: str | os.PathLike[str], columns: Mapping[str, Any] | pl.DataFrame, *, numeric: Collection[str] = ()
+    path: FilePath, columns: Mapping[str, Any] | pl.DataFrame, *, numeric: Collection[str] = ()
 ) -> None:
     """Write .xlsx, .tsv or else CSV. The columns named in `numeric` hold numbers as exact decimal strings."""
-    target = Path(path).expanduser()
+    target = user_path(path)
+    write_file(target, table_bytes(target, columns, numeric))
+
+
+def table_bytes(
+    target: Path, columns: Mapping[str, Any] | pl.DataFrame, numeric: Collection[str] = ()
+) -> bytes:
+    """What `write_table` would write."""
     suffix = target.suffix.lower()
     if suffix in (".xls", ".xlsm", ".xlsb", ".ods"):
         raise IncentivaError(f"{target.name}: {suffix} files cannot be written; use .xlsx or .csv")
@@ -35,27 +43,13 @@ def write_table(
             _refuse(target, header, cells, ~cells.text.str.contains(_DECIMAL), "is not a decimal number")
         elif cells.stored is not None:
             _refuse(target, header, cells, cells.stored.is_infinite(), "is not a finite number")
+    file = io.BytesIO()
     if suffix == ".xlsx":
         _check_fits_excel(target, table)
-    destination = target.resolve()  # so that a link stays a link
-    temporary = destination.with_name(f".{uuid.uuid4().hex}.tmp")
-    try:
-        with temporary.open("xb") as file:
-            if destination.is_file():
-                shutil.copymode(destination, temporary)
-            if suffix == ".xlsx":
-                _write_xlsx(file, table, numeric)
-            else:
-                _write_csv(file, table, numeric, "\t" if suffix == ".tsv" else ",")
-            file.flush()
-            os.fsync(file.fileno())
-        temporary.replace(destination)
-    except OSError as error:
-        hint = "; if it is open in Excel, close it" if isinstance(error, PermissionError) else ""
-        raise IncentivaError(f"{target} cannot be written: {error.strerror or error}{hint}") from None
-    finally:
-        if temporary.exists():
-            temporary.unlink()
+        _write_xlsx(file, table, numeric)
+    else:
+        _write_csv(file, table, numeric, "\t" if suffix == ".tsv" else ",")
+    return file.getvalue()
 
 
 def _refuse(target: Path, header: str, cells: Cells, bad: pl.Series, reason: str) -> None:
@@ -105,6 +99,8 @@ def _write_xlsx(file: BinaryIO, table: dict[str, Cells], numeric: Collection[str
 
     columns = [_excel_values(cells, header in numeric) for header, cells in table.items()]
     with xlsxwriter.Workbook(file, {"in_memory": True}) as book:
+        # A fixed date, so that the same table always gives the same bytes.
+        book.set_properties({"created": datetime.datetime(2000, 1, 1)})
         sheet = book.add_worksheet()
         # Text format keeps 00123 and =x as text even after someone edits the cell.
         as_text, as_header = book.add_format({"num_format": "@"}), book.add_format({"bold": True})
