@@ -1,4 +1,9 @@
+import os
+import uuid
+
 import pytest
+import sqlalchemy as sa
+from campaigning import SETTINGS
 from hypothesis import HealthCheck, settings
 
 import incentiva as inc
@@ -22,15 +27,43 @@ def table_3():
 
 @pytest.fixture
 def command(tmp_path, monkeypatch, capsys):
-    """Run `incentiva ...` in an empty folder, and return what it printed. `fails=True` expects an error."""
-    monkeypatch.chdir(tmp_path)
+    """Run `incentiva ...` in an empty folder, and return what it printed. `fails=True` expects an error.
 
-    def call(*arguments, fails=False):
+    `notes=True` adds what went to standard error.
+    """
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("INCENTIVA_DB", raising=False)
+
+    def call(*arguments, fails=False, notes=False):
         capsys.readouterr()
         status = main([str(argument) for argument in arguments])
         printed = capsys.readouterr()
         assert bool(status) == fails, printed.err
         assert "Traceback" not in printed.err
-        return printed.err if fails else printed.out
+        return printed.err if fails else printed.out + printed.err * notes
 
     return call
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def new_db(request, tmp_path):
+    server = os.environ.get("INCENTIVA_TEST_POSTGRES")
+    if request.param == "sqlite":
+        return lambda: str(tmp_path / f"{uuid.uuid4().hex}.db")
+    if not server:
+        pytest.skip("INCENTIVA_TEST_POSTGRES is not set")
+
+    def create():
+        url, name = sa.make_url(server).set(drivername="postgresql+psycopg"), f"test_{uuid.uuid4().hex}"
+        with sa.create_engine(
+            url, isolation_level="AUTOCOMMIT", poolclass=sa.NullPool
+        ).connect() as connection:
+            connection.exec_driver_sql(f"CREATE DATABASE {name}")
+        return url.set(database=name).render_as_string(hide_password=False)
+
+    return create
+
+
+@pytest.fixture
+def start(new_db):
+    return lambda **changes: inc.Campaign.init(SETTINGS | changes, new_db())

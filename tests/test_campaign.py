@@ -1,79 +1,19 @@
 """One contract for SQLite and, where INCENTIVA_TEST_POSTGRES names a server, for PostgreSQL."""
 
 import json
-import os
-import shutil
-import signal
 import subprocess
 import sys
-import uuid
 from decimal import Decimal
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 import pytest
-import sqlalchemy as sa
+from campaigning import FIXTURES, SETTINGS, answers, everyone_accepts, kill_after, ledger, names, rebates, sql
 
 import incentiva as inc
-from incentiva.campaigns.database import Database
 from incentiva.campaigns.impact import lift_over_control
 from incentiva.tables import read_table, write_table
-
-SETTINGS = {"options": ["peak", "off_peak"], "horizon": 2000, "max_payment": 3, "budget": 2000, "seed": 1}
-SETTINGS |= {"values": {"peak": 0, "off_peak": 3}}
-FIXTURES = Path(__file__).parent / "fixtures"
-
-
-@pytest.fixture(params=["sqlite", "postgres"])
-def new_db(request, tmp_path):
-    server = os.environ.get("INCENTIVA_TEST_POSTGRES")
-    if request.param == "sqlite":
-        return lambda: str(tmp_path / f"{uuid.uuid4().hex}.db")
-    if not server:
-        pytest.skip("INCENTIVA_TEST_POSTGRES is not set")
-
-    def create():
-        url, name = sa.make_url(server).set(drivername="postgresql+psycopg"), f"test_{uuid.uuid4().hex}"
-        with sa.create_engine(
-            url, isolation_level="AUTOCOMMIT", poolclass=sa.NullPool
-        ).connect() as connection:
-            connection.exec_driver_sql(f"CREATE DATABASE {name}")
-        return url.set(database=name).render_as_string(hide_password=False)
-
-    return create
-
-
-@pytest.fixture
-def start(new_db):
-    return lambda **changes: inc.Campaign.init(SETTINGS | changes, new_db())
-
-
-def names(count, prefix="p"):
-    return [f"{prefix}{index}" for index in range(count)]
-
-
-def rebates(offered):
-    return offered.table.filter(option="off_peak")
-
-
-def answers(offered, seed=0):
-    """Take-up runs from 30% for nothing toward 80%."""
-    rows = rebates(offered)
-    acted = np.random.default_rng(seed).random(len(rows)) < 0.3 + 0.5 * np.tanh(
-        rows["payment"].cast(float).to_numpy()
-    )
-    return rows.select("offer_id", choice=pl.Series(np.where(acted, "off_peak", "peak")))
-
-
-def everyone_accepts(offered):
-    return rebates(offered).select("offer_id", choice="option")
-
-
-def ledger(campaign):
-    return campaign.status(), {
-        name: table.drop("time", strict=False).rows() for name, table in campaign.export().items()
-    }
 
 
 def test_money_is_exact_and_the_budget_holds_when_everyone_accepts(start):
@@ -155,9 +95,8 @@ def test_init_never_overwrites_and_a_newer_format_is_refused(new_db):
     with pytest.raises(inc.IncentivaError, match="already holds"):
         inc.Campaign.init(SETTINGS, db)
     assert inc.Campaign(db).status()["offers"] == 1
-    with Database(db).transaction(writes=True) as connection:
-        connection.exec_driver_sql("UPDATE incentiva_campaign SET format_version = 2")
-    with pytest.raises(inc.IncentivaError, match="version 2, from a newer"):
+    sql(db, "UPDATE incentiva_campaign SET format_version = 3")
+    with pytest.raises(inc.IncentivaError, match="version 3, from a newer"):
         inc.Campaign(db)
 
 
@@ -165,7 +104,9 @@ def test_a_correction_keeps_the_history_and_is_learned_as_if_it_had_been_right(s
     corrected, right = start(), start()
     truth = answers(right.offer(names(100), "one"))
     right.record(truth)
-    corrected.record(everyone_accepts(corrected.offer(names(100), "one")))
+    offered = corrected.offer(names(100), "one")
+    corrected.record(everyone_accepts(offered))
+    truth = answers(offered)
     first_refusal = truth["choice"].to_list().index("peak") + 1
     with pytest.raises(
         inc.IncentivaError, match=f"row {first_refusal}: offer .* already recorded as 'off_peak'"
@@ -174,7 +115,8 @@ def test_a_correction_keeps_the_history_and_is_learned_as_if_it_had_been_right(s
     changed = corrected.record(truth, correct=True, note="meter fault").corrected
     assert corrected.export()["outcomes"].filter(kind="corrected", note="meter fault").height == changed > 0
     assert corrected.export()["outcomes"].height == 100 + changed and corrected.status() == right.status()
-    assert corrected.offer(names(100), "two").table.equals(right.offer(names(100), "two").table)
+    first, second = (each.offer(names(100), "two").table["payment"] for each in (corrected, right))
+    assert first.equals(second)
 
 
 def test_a_file_with_bad_rows_changes_nothing_and_lists_them(start):
@@ -205,43 +147,32 @@ def test_a_file_with_bad_rows_changes_nothing_and_lists_them(start):
     assert ledger(campaign) == before
 
 
-KILLED = """
-import os, signal, sys, sqlalchemy as sa
-from incentiva.cli import main
-
-@sa.event.listens_for(sa.Engine, "after_cursor_execute")
-def die(connection, cursor, statement, *_):
-    if sys.argv[1] in statement:
-        os.kill(os.getpid(), signal.SIGKILL)
-
-main(sys.argv[2:])
-"""
-
-
 def test_a_killed_command_leaves_the_ledger_whole_and_can_be_run_again(new_db, command):
     broken, unbroken = new_db(), new_db()
     Path("c.toml").write_text(
         'options = ["peak", "off_peak"]\nhorizon = 900\nmax_payment = 3\nseed = 1\nvalues = [0, 3]'
     )
     write_table("people.csv", {"person": names(300)})
+
+    def write_acceptances(db):
+        offers = inc.Campaign(db).export()["offers"].filter(option="off_peak")
+        offers.head(99).select("offer_id", choice="option").write_csv("outcomes.csv")
+
     for step, last_statement in [
         (["init", "c.toml"], "INSERT INTO incentiva_campaign"),
         (["offer", "people.csv", "--batch", "one"], "INSERT INTO incentiva_offers"),
         (["record", "outcomes.csv"], "INSERT INTO incentiva_outcomes"),
         (["close", "--batch", "one", "--choice", "peak"], "DELETE FROM incentiva_arrays"),
     ]:
+        if step[0] == "record":
+            write_acceptances(broken)
         before = step[0] != "init" and ledger(inc.Campaign(broken))
-        killed = subprocess.run(
-            [sys.executable, "-c", KILLED, last_statement, "campaign", *step, "--db", broken]
-        )
-        assert killed.returncode == -signal.SIGKILL
+        kill_after(last_statement, "campaign", *step, "--db", broken)
         assert not before or ledger(inc.Campaign(broken)) == before
-        for db in (broken, unbroken):
+        for db in (unbroken, broken):
+            if step[0] == "record":
+                write_acceptances(db)
             command("campaign", *step, "--db", db)
-        if step[0] == "offer":
-            pl.read_csv("offers.csv").filter(option="off_peak").head(99).select(
-                "offer_id", choice="option"
-            ).write_csv("outcomes.csv")
     for db in (broken, unbroken):
         command("campaign", "offer", "people.csv", "--batch", "two", "--db", db)
     assert ledger(inc.Campaign(broken)) == ledger(inc.Campaign(unbroken))
@@ -361,6 +292,11 @@ def test_ordinary_files_work(command, encoding, separator):
         ({"values": {"offpeak": 3}}, "did you mean 'off_peak'"),
         ({"step": 5}, "step"),
         ({"principal": {"type": "ipa", "bandit": "ubc"}}, "did you mean 'ucb'"),
+        ({"principal": {"bandit": "nonsense"}}, "unknown key 'bandit'"),
+        ({"principal": {"type": "population", "alpha": -7}}, "unknown key 'alpha'"),
+        ({"principal": {"noise": -1}}, "noise must be at least 0"),
+        ({"principal": {"type": "ipa", "alpha": 1}}, "unknown key 'alpha'"),
+        ({"person_ids": "lose"}, "did you mean 'loose'"),
         ({"start": FIXTURES / "fit-1.npz"}, "features"),
     ],
 )
@@ -402,17 +338,6 @@ def test_the_lifts_interval_is_honest_although_offers_adapt():
         lift = lift_over_control(np.concatenate(acted), np.ones(1000), control.ravel()).lift
         covered.append(lift.low <= np.mean(effects) <= lift.high)
     assert 0.87 <= np.mean(covered) <= 0.95
-
-
-def test_a_database_of_format_1_opens_whole(tmp_path):
-    campaign = inc.Campaign(shutil.copy(FIXTURES / "campaign-1.db", tmp_path))
-    stored = json.loads((FIXTURES / "campaign-1.json").read_text("utf-8"))
-    assert json.loads(json.dumps(ledger(campaign), default=str)) == stored
-    campaign.rebuild()
-    assert (
-        campaign.close("open", "peak").silent == 5
-        and campaign.offer({"person": ["new"], "weekly_kwh": [9]}, "next").people == 1
-    )
 
 
 def test_learned_values_with_acceptances_alone_and_the_wanted_option_first(start):

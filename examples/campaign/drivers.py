@@ -16,8 +16,7 @@ lines = ["offer_id,choice"]
 for offer in rows(Path(sys.argv[1])):
     payment = float(offer["payment"])
     utility = -1.3 + 2.4 * (1 - math.exp(-1.5 * payment)) + 0.03 * (usage[offer["person"]] - 24)
-    if offer["option"] == "off_peak" and random.Random(offer["offer_id"]).random() < 1 / (
-        1 + math.exp(-utility)
-    ):
+    luck = random.Random(offer["offer_id"].partition("-")[0]).random()
+    if offer["option"] == "off_peak" and luck < 1 / (1 + math.exp(-utility)):
         lines.append(f"{offer['offer_id']},off_peak")
 Path(sys.argv[2]).write_text("\n".join(lines) + "\n", encoding="utf-8")

@@ -3,6 +3,8 @@
 import importlib
 from typing import Any
 
+from incentiva import forking as _forking  # noqa: F401 (it must be listening before any fork)
+
 __version__ = "0.1.0"
 
 # Names load on first use, so that `import incentiva` does not wait for NumPy and Numba.

@@ -18,6 +18,13 @@ class ConformanceError(AssertionError):
     """A user's class does not keep its contract."""
 
 
+def redacted(text: str) -> str:
+    """`text` without whatever in it looks like a database's password."""
+    text = re.sub(r"""(?i)((?:password|pwd)\s*=\s*)('(?:\\.|[^'])*'|\S+)""", r"\1***", text)
+    text = re.sub(r"(\w\w:[/\\]+[^\s:]*:).*@", r"\1***@", text)
+    return re.sub(r"(?<![\w:/])([\w.-]{2,}:)(?![/\\])\S*@", r"\1***@", text)
+
+
 def describe_failure(error: BaseException) -> str:
     """An error in a few lines, with the line of the user's own code that it came from, if any."""
     if isinstance(error, OSError) and error.filename:

@@ -1,17 +1,293 @@
-"""`Campaign`: the operations of `incentiva campaign`, for use inside an application."""
+"""A campaign's operations. Each is one transaction, and nothing is kept in memory between them."""
 
+import contextlib
+import logging
+from collections.abc import Iterator, Mapping
+from decimal import Decimal
 from pathlib import Path
+from typing import Any, Self
 
-from incentiva.campaigns.programme import FilePath, Programme
-from incentiva.outputs import save
+import polars as pl
+import sqlalchemy as sa
+
+from incentiva.campaigns.export import ledger_tables
+from incentiva.campaigns.identity import ID_RULES
+from incentiva.campaigns.impact import Impact, measure
+from incentiva.campaigns.learning import rebuild
+from incentiva.campaigns.money import to_decimal, to_units
+from incentiva.campaigns.offering import Offered, make_offers
+from incentiva.campaigns.people import read_people
+from incentiva.campaigns.recording import Closed, Recorded, close_batch, record_outcomes
+from incentiva.campaigns.settings import FILE_VERSION, Settings, checked_settings
+from incentiva.campaigns.single_agent import new_principal
+from incentiva.campaigns.storage import schema
+from incentiva.campaigns.storage.database import WAIT_SECONDS, Access, Database
+from incentiva.campaigns.storage.ledger import Ledger, now
+from incentiva.campaigns.storage.migrations import stored_version, upgrade
+from incentiva.choice.fitting import load_fit
+from incentiva.errors import IncentivaError
+from incentiva.files import FilePath, user_path
+from incentiva.forking import refuse_after_fork
+from incentiva.names import one_of
+from incentiva.outputs import Notify, Outputs, check_output, make_folder, save
+from incentiva.parts import build, located
+from incentiva.settings_file import read_settings
+from incentiva.tables import plain, read_table
+from incentiva.tables.writing import TABLE_SUFFIXES, table_bytes
+
+_LOG = logging.getLogger("incentiva")
 
 
-class Campaign(Programme):
-    """`Campaign(db)` opens a campaign, and `Campaign.init(settings, db)` makes one."""
+class Campaign:
+    """Opens a campaign, and upgrades its database if that is older. Many processes may do so at once.
+
+    Args:
+        db: A file, a PostgreSQL URL, or PostgreSQL's key=value pairs. By default INCENTIVA_DB, or else campaign.db.
+        wait: How many seconds to wait for other writers before giving up.
+        notify: Told of waits, upgrades, and files that are moved aside.
+    """
+
+    def __init__(
+        self, db: FilePath | None = None, *, wait: float = WAIT_SECONDS, notify: Notify = _LOG.warning
+    ) -> None:
+        self._database, self._notify = Database(db, wait, notify), notify
+        with self._ledger(Access.READ, uses_polars=False):
+            pass
+
+    @classmethod
+    def init(
+        cls,
+        settings: FilePath | Mapping[str, Any],
+        db: FilePath | None = None,
+        *,
+        wait: float = WAIT_SECONDS,
+        notify: Notify = _LOG.warning,
+    ) -> Self:
+        """Make a campaign from a TOML file, or a mapping with its keys. It never overwrites one."""
+        refuse_after_fork()
+        from_file = not isinstance(settings, Mapping)
+        table = (
+            dict(settings) if isinstance(settings, Mapping) else read_settings(Path(settings), FILE_VERSION)
+        )
+        with located(str(settings) if from_file else "settings"):
+            checked, budget, start = build("campaign", table | {"type": checked_settings}, {})
+            if checked.principal["type"] != "population":
+                new_principal(checked)
+            if start is not None:
+                start = load_fit(
+                    user_path(str(settings)).parent / user_path(str(start)) if from_file else start
+                )
+                for key, ours, theirs in (
+                    ("options", checked.options, start.options),
+                    ("features", checked.features, start.features),
+                ):
+                    if list(map(plain, ours)) != list(map(plain, theirs)):
+                        raise IncentivaError(
+                            f"the fit to start from has the {key} {theirs}, but the campaign has {ours}"
+                        )
+        database = Database(db, wait, notify)
+        with database.transaction(Access.CREATE) as connection:
+            if sa.inspect(connection).has_table(schema.campaign.name):
+                raise IncentivaError(
+                    f"{database.name} already holds a campaign, which has been left as it is"
+                )
+            schema.metadata.create_all(connection, checkfirst=False)
+            if checked.person_cap is not None:
+                connection.exec_driver_sql(schema.PERSON_INDEX)
+            row = {
+                "id": 1,
+                "format_version": schema.FORMAT_VERSION,
+                "settings": checked.to_json(),
+                "budget": budget,
+            }
+            connection.execute(schema.campaign.insert(), row)
+            connection.execute(schema.budgets.insert(), {"id": 1, "budget": budget, "time": now()})
+            ledger = Ledger(connection)
+            if start is not None:
+                ledger.save_arrays("start", start.arrays())
+            rebuild(ledger)
+        return cls(db, wait=wait, notify=notify)
+
+    def offer(
+        self,
+        people: Any,
+        batch: str,
+        *,
+        out: FilePath | None = None,
+        decimal: str | None = None,
+        sheet: str | None = None,
+        encoding: str | None = None,
+    ) -> Offered:
+        """Make offers to `people`: a file, a data frame or a list of ids. A repeat returns the same offers."""
+        name, target = _batch_name(batch), None if out is None else self._target(out, TABLE_SUFFIXES, people)
+        with self._ledger(Access.READ) as ledger:
+            rule = ledger.settings.person_ids
+        listed = read_people(people, self.settings, decimal=decimal, sheet=sheet, encoding=encoding)
+        with Outputs(self._notify) as outputs:
+            with self._ledger(Access.WRITE) as ledger:
+                if ledger.settings.person_ids != rule:
+                    raise IncentivaError("the rule for ids was changed while the list was read: try again")
+                offered = make_offers(ledger, listed, name)
+                if target:
+                    outputs.add(target, _table_bytes(target, offered.table), ledger)
+            # Only now: a file of offers that the ledger might not hold must never exist.
+            with located(
+                f"batch {name!r} is recorded, so the same command with another --out gives its offers. But"
+            ):
+                outputs.publish()
+        return offered
+
+    def record(
+        self,
+        outcomes: Any,
+        *,
+        correct: bool = False,
+        note: str | None = None,
+        decimal: str | None = None,
+        sheet: str | None = None,
+        encoding: str | None = None,
+    ) -> Recorded:
+        """Record a file or data frame of outcomes. With `correct`, they may replace earlier ones, which are kept."""
+        refuse_after_fork()
+        table = read_table(outcomes, ["offer_id", "choice"], decimal=decimal, sheet=sheet, encoding=encoding)
+        with self._ledger(Access.WRITE) as ledger:
+            return record_outcomes(ledger, table, correct=correct, note=note)
+
+    def close(
+        self,
+        batch: str,
+        choice: str | None = None,
+        *,
+        reward: float | None = None,
+        missing_at_random: bool = False,
+        correct: bool = False,
+    ) -> Closed:
+        """End a batch and free its money.
+
+        The silent people are recorded with `choice`, or else as unknown. A batch with many unknown outcomes is learned
+        from only if you vouch that they are `missing_at_random`.
+        """
+        with self._ledger(Access.WRITE) as ledger:
+            return close_batch(
+                ledger,
+                _batch_name(batch),
+                choice,
+                reward,
+                missing_at_random=missing_at_random,
+                correct=correct,
+            )
+
+    def set_budget(self, budget: Decimal | float | str) -> None:
+        """Set the total budget. It cannot go below what is paid and reserved."""
+        units = to_units("budget", budget)
+        with self._ledger(Access.WRITE) as ledger:
+            if units < (committed := ledger.totals["paid"] + ledger.totals["reserved"]):
+                raise IncentivaError(
+                    f"a budget of {budget} is below the {to_decimal(committed, self.settings.step)} committed"
+                )
+            if units != ledger.totals["budget"]:
+                ledger.update(schema.campaign, 1, budget=units)
+                change = {"id": len(ledger.frame(schema.budgets)) + 1, "budget": units, "time": now()}
+                ledger.connection.execute(schema.budgets.insert(), change)
+
+    def raise_person_cap(self, cap: Decimal | float | str) -> None:
+        with self._ledger(Access.WRITE) as ledger:
+            if ledger.settings.person_cap is None or to_units("the cap", cap) < ledger.settings.person_cap:
+                raise IncentivaError("person_cap can only be raised, in a campaign that has one")
+            ledger.change_settings(person_cap=to_units("the cap", cap))
+
+    def set_person_ids(self, rule: str) -> None:
+        """Say whether ids such as 00101 and 101, or Ann and ann, are two people ("exact") or one ("loose")."""
+        with self._ledger(Access.WRITE) as ledger:
+            ledger.change_settings(person_ids=one_of("rule for ids", rule, ID_RULES))
+
+    def status(self) -> dict[str, Any]:
+        """Counts, and exact amounts as `Decimal`. `learned` counts the outcomes that the model rests on."""
+        with self._ledger(Access.READ, uses_polars=False) as ledger:
+            return self._status(ledger)
+
+    def impact(self) -> tuple[dict[str, Any], Impact]:
+        """The status and the report's figures, at one moment."""
+        with self._ledger(Access.READ) as ledger:
+            return self._status(ledger), measure(ledger)
 
     def report(self, out: FilePath) -> None:
         """Write the report as one self-contained HTML page."""
         from incentiva.reports.campaign import campaign_page
 
-        self._check_target(out)
-        save({Path(out): campaign_page(*self.impact())})
+        target = self._target(out, (".html", ".htm"))
+        with self._ledger(Access.READ) as ledger:
+            save({target: campaign_page(self._status(ledger), measure(ledger))}, self._notify, ledger)
+
+    def export(self, out: FilePath | None = None) -> dict[str, pl.DataFrame]:
+        """The tables `offers`, `outcomes` (with every correction), `batches` and `budgets`.
+
+        A folder `out` gets a CSV file for each. A file such as ledger.xlsx gets the offers, and the others
+        go beside it, as ledger-outcomes.xlsx and so on.
+        """
+        with self._ledger(Access.READ) as ledger:
+            tables = ledger_tables(ledger)
+            if out is not None:
+                first = user_path(out)
+                if not first.suffix or first.is_dir():
+                    make_folder(first)
+                    first /= "ledger.csv"
+                paths = [
+                    first if name == "offers" else first.with_stem(f"{first.stem}-{name}") for name in tables
+                ]
+                files = {
+                    self._target(path, TABLE_SUFFIXES): _table_bytes(path, table)
+                    for path, table in zip(paths, tables.values())
+                }
+                save(files, self._notify, ledger)
+        return tables
+
+    def rebuild(self) -> None:
+        """Learn everything again from the ledger. It changes no offer, and is never needed in normal use."""
+        with self._ledger(Access.WRITE) as ledger:
+            rebuild(ledger)
+
+    @contextlib.contextmanager
+    def _ledger(self, access: Access, *, uses_polars: bool = True) -> Iterator[Ledger]:
+        if uses_polars:
+            refuse_after_fork()
+        while True:
+            with self._database.transaction(access) as connection:
+                if stored_version(connection, self._database) == schema.FORMAT_VERSION:
+                    yield (ledger := Ledger(connection))
+                    break
+            refuse_after_fork()
+            if upgrade(self._database) and not self._database.is_read_only:
+                self._notify(f"Upgraded {self._database.name} to format version {schema.FORMAT_VERSION}.")
+        self.settings: Settings = ledger.settings
+
+    def _status(self, ledger: Ledger) -> dict[str, Any]:
+        amounts = {name: ledger.totals[name] for name in ("budget", "paid", "reserved")} | {
+            "remaining": ledger.uncommitted
+        }
+        counts = {name: ledger.totals[name] for name in ("batches", "offers", "open", "unknown", "learned")}
+        return counts | {
+            name: None if units is None else to_decimal(units, self.settings.step)
+            for name, units in amounts.items()
+        }
+
+    def _target(self, out: FilePath, suffixes: tuple[str, ...], source: Any = None) -> Path:
+        target = user_path(out)
+        for role, path in (("the database", self._database.file), ("the input", source)):
+            with contextlib.suppress(OSError):
+                if isinstance(path, str | Path) and target.samefile(user_path(path)):
+                    raise IncentivaError(f"{out} is {role}, and would be overwritten: choose another name")
+        check_output(target, suffixes)
+        return target
+
+
+def _batch_name(batch: Any) -> str:
+    name = str(batch).strip()
+    if not name or len(name) > 200 or not name.isprintable():
+        raise IncentivaError(f"a batch needs a name of up to 200 characters, such as week-1, not {batch!r}")
+    return name
+
+
+def _table_bytes(path: Path, table: pl.DataFrame) -> bytes:
+    amounts = [name for name, kind in table.schema.items() if kind.is_decimal()]
+    return table_bytes(path, table.with_columns(pl.col(amounts).cast(pl.String)), numeric=amounts)

@@ -3,11 +3,10 @@
 import numpy as np
 import polars as pl
 
-from incentiva.campaigns import schema
-from incentiva.campaigns.ids import offer_ids
-from incentiva.campaigns.ledger import OPEN, UNKNOWN, Ledger
 from incentiva.campaigns.money import to_decimal, to_decimals
 from incentiva.campaigns.offering import offer_table
+from incentiva.campaigns.storage import schema
+from incentiva.campaigns.storage.ledger import OPEN, UNKNOWN, Ledger
 
 
 def ledger_tables(ledger: Ledger) -> dict[str, pl.DataFrame]:
@@ -18,7 +17,7 @@ def ledger_tables(ledger: Ledger) -> dict[str, pl.DataFrame]:
     people, options = np.nonzero(offers.payments >= 0)
     states = np.select([offers.choices == OPEN, offers.choices == UNKNOWN], ["open", "unknown"], "recorded")
     features = offers.people(len(settings.features)).features[people, options]
-    rows = offer_table(settings, offers.numbers, offers.rows["person"], offers.payments).with_columns(
+    rows = offer_table(ledger, offers.rows, offers.payments).with_columns(
         batch=batches["name"].gather(offers.rows["batch"] - 1).gather(people),
         control=offers.rows["control"].gather(people).cast(pl.Int64),
         state=pl.Series(states[people], dtype=pl.String),
@@ -36,9 +35,7 @@ def ledger_tables(ledger: Ledger) -> dict[str, pl.DataFrame]:
         "offers": rows,
         "outcomes": history.select(
             "time",
-            offer_id=offer_ids(
-                history["offer"].to_numpy(), offers.rows["person"].gather(history["offer"] - 1), settings.salt
-            ),
+            offer_id=ledger.ids_of(offers.rows.select("id", "batch", "person")[history["offer"] - 1]),
             choice=choice_names.gather(history["choice"] + 2),
             reward="reward",
             kind="kind",

@@ -1,9 +1,10 @@
 """Offer ids such as o123-kqpd.
 
-No spreadsheet reads one as a number or a date. The letters follow from the number, the person and the settings,
-so a mistyped id, or one from another campaign, is refused and not taken for somebody else's.
+No spreadsheet reads one as a number or a date. The letters follow from the number, the person and a salt that is
+drawn for each batch. So a mistyped id is refused, as is one from any other database, even a copy of this one.
 """
 
+import secrets
 import zlib
 
 import numpy as np
@@ -14,9 +15,13 @@ from incentiva.contracts import Ints
 _LETTERS = np.frombuffer(b"bcdfghjkmnpqrtvx", np.uint8)
 
 
-def offer_ids(numbers: Ints, people: pl.Series, salt: int) -> pl.Series:
+def new_salt() -> int:
+    return secrets.randbits(62)
+
+
+def offer_ids(numbers: Ints, people: pl.Series, salts: Ints) -> pl.Series:
     names = np.array([zlib.crc32(name.encode()) for name in people.to_list()], np.uint64) << np.uint64(32)
-    mixed = (numbers.astype(np.uint64) + names + np.uint64(salt)) * np.uint64(0x9E3779B97F4A7C15)
+    mixed = (numbers.astype(np.uint64) + names + salts.astype(np.uint64)) * np.uint64(0x9E3779B97F4A7C15)
     mixed = (mixed ^ (mixed >> np.uint64(32))) * np.uint64(0xBF58476D1CE4E5B9)
     digits = (mixed[:, None] >> np.array([60, 56, 52, 48], np.uint64)) & np.uint64(15)
     checks = pl.Series(_LETTERS[digits].view("S4").ravel()).cast(pl.String)

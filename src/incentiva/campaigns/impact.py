@@ -7,11 +7,11 @@ from statistics import NormalDist
 import numpy as np
 import polars as pl
 
-from incentiva.campaigns import schema
 from incentiva.campaigns.learning import load_learner
-from incentiva.campaigns.ledger import OPEN, UNKNOWN, Ledger, Offers
 from incentiva.campaigns.money import UNIT
 from incentiva.campaigns.settings import Settings
+from incentiva.campaigns.storage import schema
+from incentiva.campaigns.storage.ledger import OPEN, UNKNOWN, Ledger, Offers
 from incentiva.choice.estimates import Estimates, Interval
 from incentiva.choice.logit import probabilities
 from incentiva.principals import PopulationPrincipal

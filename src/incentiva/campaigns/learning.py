@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from incentiva.campaigns import schema
-from incentiva.campaigns.ledger import UNKNOWN, Ledger
 from incentiva.campaigns.money import UNIT
+from incentiva.campaigns.storage import schema
+from incentiva.campaigns.storage.ledger import UNKNOWN, Ledger
 from incentiva.choice.fitting import Fit
 from incentiva.principals import PopulationPrincipal
 from incentiva.streams import child_seed

@@ -11,6 +11,8 @@ from incentiva.errors import IncentivaError
 _PLACES = 6
 UNIT = 10**_PLACES
 MAX_AMOUNT = 10**12
+# In millionths it just fits in 64 bits.
+MAX_TOTAL = 9_223_000_000_000
 
 
 def to_units(name: str, amount: Any) -> int:

@@ -7,17 +7,19 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from incentiva.campaigns import schema
-from incentiva.campaigns.ids import offer_ids
+from incentiva.campaigns.identity import HOW_TO_RULE, batch_key, identities, lookalikes, person_keys
+from incentiva.campaigns.ids import new_salt
 from incentiva.campaigns.learning import COHORT_SIZE, load_learner, settle
-from incentiva.campaigns.ledger import Ledger, now
 from incentiva.campaigns.money import UNIT, to_decimals, total
 from incentiva.campaigns.people import Listed
-from incentiva.campaigns.settings import Settings
 from incentiva.campaigns.single_agent import single_agent_plan
+from incentiva.campaigns.storage import schema
+from incentiva.campaigns.storage.ledger import Ledger, Offers, now
 from incentiva.contracts import Ints
 from incentiva.errors import IncentivaError
 from incentiva.streams import Lane
+
+_PAIRS_SHOWN = 5
 
 
 @dataclass(frozen=True)
@@ -37,12 +39,12 @@ class Offered:
     unused_columns: list[str]
 
 
-def offer_table(settings: Settings, numbers: Ints, names: pl.Series, payments: Ints) -> pl.DataFrame:
-    people, options = np.nonzero(payments >= 0)
+def offer_table(ledger: Ledger, rows: pl.DataFrame, payments: Ints) -> pl.DataFrame:
+    settings, (people, options) = ledger.settings, np.nonzero(payments >= 0)
     return pl.DataFrame(
         {
-            "offer_id": offer_ids(numbers, names, settings.salt).gather(people),
-            "person": names.gather(people),
+            "offer_id": ledger.ids_of(rows).gather(people),
+            "person": rows["person"].gather(people),
             "option": pl.Series(settings.options).gather(options),
             "payment": to_decimals(payments[people, options], settings.step),
         }
@@ -56,14 +58,21 @@ def find_batch(ledger: Ledger, name: str) -> Any:
 def make_offers(ledger: Ledger, listed: Listed, name: str) -> Offered:
     settings, size, fingerprint = ledger.settings, listed.people.size, listed.fingerprint()
     if batch := find_batch(ledger, name):
-        if batch.fingerprint != fingerprint:
+        old = ledger.offers_of(batch)
+        stored = Listed(old.rows["person"], old.people(len(settings.features)), [])
+        rule = settings.person_ids or "exact"
+        if batch.fingerprint != fingerprint and listed.fingerprint(rule) != stored.fingerprint(rule):
             raise IncentivaError(
                 f"batch {name!r} was already offered to another list of people or features "
                 f"({batch.size:,} people then, {size:,} now): give this one a name of its own"
             )
-        old = ledger.offers_of(batch)
-        table = offer_table(settings, old.numbers, old.rows["person"], old.payments)
+        table = offer_table(ledger, old.rows, old.payments)
         return Offered(table, size, True, batch.unfunded, listed.unused_columns)
+    if len(similar := ledger.frame(schema.batches, schema.batches.c.name_key == batch_key(name))):
+        raise IncentivaError(
+            f"batch {name!r} may be the batch {similar['name'][0]!r}, which has been offered: spell it that way to "
+            "get its offers again, or give a new batch a name that differs more"
+        )
 
     first = ledger.totals["offers"] + 1
     control = np.random.default_rng([settings.seed, first, Lane.GAME]).random(size) < settings.control_share
@@ -89,7 +98,7 @@ def make_offers(ledger: Ledger, listed: Listed, name: str) -> Offered:
         if beyond.any() or is_rationing:
             unfunded = int(np.sum(~payments.any(axis=1) & (limits > 0)))
     payments[~listed.people.available] = -1
-    _store(
+    rows = _store(
         ledger,
         listed,
         payments,
@@ -97,7 +106,7 @@ def make_offers(ledger: Ledger, listed: Listed, name: str) -> Offered:
         intents,
         {"name": name, "fingerprint": fingerprint, "unfunded": unfunded},
     )
-    table = offer_table(settings, first + np.arange(size), listed.names, payments)
+    table = offer_table(ledger, rows, payments)
     return Offered(table, size, False, unfunded, listed.unused_columns)
 
 
@@ -106,23 +115,42 @@ def _limits(ledger: Ledger, names: pl.Series) -> Ints:
     settings = ledger.settings
     if settings.person_cap is None:
         return np.full(len(names), settings.max_payment)
-    committed = committed_to(ledger, names)
-    return (settings.person_cap - committed).clip(0, settings.max_payment)
+    earlier = offers_to(ledger, names)
+    if settings.person_ids is None:
+        _refuse_lookalikes(names, earlier.rows["person"])
+    return (settings.person_cap - committed_to(earlier, names, settings.person_ids)).clip(
+        0, settings.max_payment
+    )
 
 
-def committed_to(ledger: Ledger, names: pl.Series) -> Ints:
-    """What each person has been paid, plus the most that her open offers could cost."""
-    earlier = ledger.with_outcomes(ledger.matching(schema.offers.c.person, names.unique().sort().to_numpy()))
-    amounts = earlier.rows.select(
-        "person", amount=pl.Series(earlier.cost(earlier.choices) + earlier.exposure())
+def _refuse_lookalikes(names: pl.Series, earlier: pl.Series) -> None:
+    pairs = pl.DataFrame({"now": names, "before": lookalikes(names, earlier)}).drop_nulls()
+    if len(pairs):
+        shown = ", ".join(f"{now!r} and {before!r}" for now, before in pairs.head(_PAIRS_SHOWN).iter_rows())
+        more = f" and {len(pairs) - _PAIRS_SHOWN:,} more pairs" if len(pairs) > _PAIRS_SHOWN else ""
+        raise IncentivaError(
+            f"person_cap cannot be kept, because this list and earlier ones spell ids almost alike ({shown}{more}): "
+            + HOW_TO_RULE
+        )
+
+
+def offers_to(ledger: Ledger, names: pl.Series) -> Offers:
+    """All offers to these people, and to any whose ids look like theirs."""
+    keys = person_keys(names).unique().sort().to_numpy()
+    return ledger.with_outcomes(ledger.matching(schema.offers.c.person_key, keys))
+
+
+def committed_to(offers: Offers, names: pl.Series, rule: str | None) -> Ints:
+    """What each person has been paid for `offers`, plus the most that the open ones could cost."""
+    amounts = pl.DataFrame(
+        {
+            "person": identities(offers.rows["person"], rule),
+            "amount": offers.cost(offers.choices) + offers.exposure(),
+        }
     )
-    sums = amounts.group_by("person").sum()
-    return (
-        names.to_frame("person")
-        .join(sums, "person", "left", maintain_order="left")["amount"]
-        .fill_null(0)
-        .to_numpy()
-    )
+    people = identities(names, rule).to_frame("person")
+    found = people.join(amounts.group_by("person").sum(), "person", "left", maintain_order="left")
+    return found["amount"].fill_null(0).to_numpy()
 
 
 def _store(
@@ -132,7 +160,7 @@ def _store(
     control: np.ndarray,
     intents: list[str | None],
     batch: dict[str, Any],
-) -> None:
+) -> pl.DataFrame:
     totals, size = ledger.totals, listed.people.size
     first, last = totals["offers"] + 1, ledger.row(schema.cohorts, schema.cohorts.c.id == totals["cohorts"])
     if last and max(last.size, size) < COHORT_SIZE:
@@ -143,11 +171,13 @@ def _store(
         ledger.connection.execute(schema.cohorts.insert(), cohort)
     ledger.add_to_totals(batches=1, offers=size, open=size, reserved=total(payments.max(axis=1)))
     batch |= {"id": totals["batches"], "time": now(), "first_offer": first, "size": size}
+    batch |= {"name_key": batch_key(batch["name"]), "salt": new_salt()}
     ledger.connection.execute(schema.batches.insert(), batch | {"outcomes_before": totals["outcomes"]})
     features = listed.people.features.astype("<f8")
     rows = {
         "id": first + np.arange(size),
         "person": listed.names,
+        "person_key": person_keys(listed.names),
         "control": control,
         "payments": pl.DataFrame(payments, orient="row")
         .select(pl.concat_str(pl.all(), separator=" "))
@@ -157,8 +187,8 @@ def _store(
         rows["features"] = pl.Series([person.tobytes() for person in features])
     if any(intents):
         rows["intent"] = pl.Series(intents, dtype=pl.String)
-    ledger.insert(
-        schema.offers, pl.DataFrame(rows).with_columns(batch=totals["batches"], cohort=totals["cohorts"])
-    )
+    stored = pl.DataFrame(rows).with_columns(batch=totals["batches"], cohort=totals["cohorts"])
+    ledger.insert(schema.offers, stored)
     if last and last.id < totals["cohorts"]:
         settle(ledger, [last.id])  # It can grow no more.
+    return stored

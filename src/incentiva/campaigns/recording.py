@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from incentiva.campaigns import schema
-from incentiva.campaigns.ids import offer_ids, offer_numbers
+from incentiva.campaigns.identity import identities, is_rounded_from
+from incentiva.campaigns.ids import offer_numbers
 from incentiva.campaigns.learning import settle
-from incentiva.campaigns.ledger import OPEN, UNKNOWN, Ledger, Offers, now
 from incentiva.campaigns.money import to_decimal, total
-from incentiva.campaigns.offering import committed_to, find_batch
+from incentiva.campaigns.offering import committed_to, find_batch, offers_to
+from incentiva.campaigns.storage import schema
+from incentiva.campaigns.storage.ledger import OPEN, UNKNOWN, Ledger, Offers, now
 from incentiva.contracts import Floats, Ints
 from incentiva.errors import IncentivaError
 from incentiva.names import one_of, suggestion
@@ -48,11 +49,14 @@ def record_outcomes(ledger: Ledger, whole_table: Table, *, correct: bool, note: 
     numbers = offer_numbers(typed)
     is_ours = (numbers > 0) & (numbers <= ledger.totals["offers"])
     named = ledger.offers(np.unique(numbers[is_ours]))
-    people = named.rows["person"].gather(np.searchsorted(named.numbers, numbers[is_ours]))
-    is_ours[is_ours] = (
-        offer_ids(numbers[is_ours], people, settings.salt) == typed.filter(is_ours).str.to_lowercase()
-    ).to_numpy()
+    issued = named.rows.select("id", "batch", "person")[np.searchsorted(named.numbers, numbers[is_ours])]
+    is_right = ledger.ids_of(issued) == typed.filter(is_ours).str.to_lowercase()
+    is_ours[is_ours] = is_right.to_numpy()
     problems.add(~is_ours, lambda row: f"{typed[row][:60]!r} is not the id of an offer in this campaign")
+    if "person" in table:
+        _check_people(
+            table, np.flatnonzero(is_ours), issued["person"].filter(is_right), settings.person_ids, problems
+        )
     choices, rewards = table.codes("choice", settings.options, problems=problems), np.full(len(table), np.nan)
     if settings.values is None:
         table.require(["reward"])
@@ -95,6 +99,21 @@ def record_outcomes(ledger: Ledger, whole_table: Table, *, correct: bool, note: 
     settle(ledger, touched, revises=bool(conflicts.any()))
     return Recorded(
         int(is_new.sum()), int(conflicts.sum()), int((~changed).sum()), len(whole_table) - len(table)
+    )
+
+
+def _check_people(
+    table: Table, rows: Ints, offered_to: pl.Series, rule: str | None, problems: Problems
+) -> None:
+    """A person beside another's offer id shows that the sheet's columns were sorted apart."""
+    given = table.text("person").gather(rows)
+    # Beside its offer id, an id that a spreadsheet has changed is no longer in doubt.
+    differs = (given != "") & (identities(given, rule or "loose") != identities(offered_to, rule or "loose"))
+    pairs = zip(rows[differs.to_numpy()].tolist(), given.filter(differs), offered_to.filter(differs))
+    wrong = {row: (said, true) for row, said, true in pairs if not is_rounded_from(said, true)}
+    problems.add(
+        np.array(list(wrong), np.int64),
+        lambda row: f"person is {wrong[row][0][:60]!r}, but this offer was made to {wrong[row][1]!r}",
     )
 
 
@@ -202,11 +221,12 @@ def _check_means(ledger: Ledger, offers: Offers, extra: Ints) -> None:
     if settings.person_cap is not None and (extra > 0).any():
         claims = (
             offers.rows.select("person", extra=pl.Series(extra))
-            .group_by("person")
-            .sum()
+            .group_by(identity=identities(offers.rows["person"], settings.person_ids))
+            .agg(pl.col("person").first(), pl.col("extra").sum())
             .filter(pl.col("extra") > 0)
         )
-        over = committed_to(ledger, claims["person"]) + claims["extra"].to_numpy() > settings.person_cap
+        committed = committed_to(offers_to(ledger, claims["person"]), claims["person"], settings.person_ids)
+        over = committed + claims["extra"].to_numpy() > settings.person_cap
         if over.any():
             raise IncentivaError(
                 f"these outcomes would take {over.sum():,} people over person_cap "

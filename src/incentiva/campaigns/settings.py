@@ -1,15 +1,16 @@
 """A campaign's settings, as its TOML file gives them and as the database keeps them."""
 
 import dataclasses
-import hashlib
 import json
 from collections.abc import Mapping
 from typing import Any
 
+from incentiva.campaigns.identity import ID_RULES
 from incentiva.campaigns.money import UNIT, to_units
 from incentiva.choice.data import MAX_POPULATION_ARMS, MAX_POPULATION_DIM
 from incentiva.errors import IncentivaError
-from incentiva.names import one_of
+from incentiva.names import known_keys, one_of
+from incentiva.parts import located
 from incentiva.tables import plain
 from incentiva.validation import by_option, checked_seed, number, whole
 
@@ -34,8 +35,7 @@ class Settings:
     control_share: float
     principal: dict[str, Any]
     seed: int
-    #: Ties offer ids to this campaign.
-    salt: int = 0
+    person_ids: str | None = None
 
     def to_json(self) -> str:
         return json.dumps(dataclasses.asdict(self), sort_keys=True)
@@ -71,6 +71,7 @@ def checked_settings(
     seed: int | None = None,
     title: str = "Incentive campaign",
     start: Any = None,
+    person_ids: str | None = None,
 ) -> tuple[Settings, int | None, Any]:
     """The settings, the budget, and the fit to start from."""
     options = _names("options", options, 2, MAX_POPULATION_ARMS)
@@ -93,8 +94,10 @@ def checked_settings(
         raise IncentivaError(f"the principal {kind} needs `features`")
     if kind != "population" and (payable is not None or start is not None):
         raise IncentivaError(f"`payable` and `start` are for the population principal, not for {kind}")
-    if fixed := set(principal) - {"type", "noise", "bandit", "agent_bound", "m", "alpha"}:
-        raise IncentivaError(f"unknown key {min(fixed)!r} under [principal]")
+    with located(f"the principal {kind}"):
+        own = ["noise"] if kind == "population" else ["noise", "bandit", "agent_bound", "m", "alpha"]
+        known_keys(set(principal) - {"type"}, own)
+        number("noise", principal.get("noise", 0), low=0)
     settings = Settings(
         str(title),
         options,
@@ -108,10 +111,6 @@ def checked_settings(
         number("control_share", control_share, 0, 0.9),
         principal,
         checked_seed(seed),
+        None if person_ids is None else one_of("person_ids", person_ids, ID_RULES),
     )
-    salt = int.from_bytes(hashlib.sha256(settings.to_json().encode()).digest()[:6])
-    return (
-        dataclasses.replace(settings, salt=salt),
-        None if budget is None else to_units("budget", budget),
-        start,
-    )
+    return settings, None if budget is None else to_units("budget", budget), start

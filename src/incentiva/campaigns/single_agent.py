@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from incentiva.bids import payment_on
-from incentiva.campaigns import schema
-from incentiva.campaigns.ledger import Ledger
 from incentiva.campaigns.money import UNIT
 from incentiva.campaigns.settings import MENU_PRINCIPALS, Settings
+from incentiva.campaigns.storage import schema
+from incentiva.campaigns.storage.ledger import Ledger
 from incentiva.choice.data import People
 from incentiva.contracts import SEVERAL, Bid, Floats, Ints
 from incentiva.errors import IncentivaError

@@ -11,6 +11,7 @@ from incentiva.choice.design import RESPONSES, Form
 from incentiva.choice.fitting import Fit
 from incentiva.contracts import Floats, Ints
 from incentiva.errors import IncentivaError
+from incentiva.forking import refuse_after_fork
 from incentiva.names import one_of
 from incentiva.tables import Problems, Table, plain, read_table
 from incentiva.tables.grouping import first_seen
@@ -182,9 +183,15 @@ def fit(
     max_payment: float | None = None,
     decimal: str | None = None,
     sheet: str | None = None,
+    encoding: str | None = None,
 ) -> Fit:
     """What `incentiva fit` does. See its help for the arguments. `source` is a file or a data frame."""
-    columns = _Columns(read_table(source, expect=[choice], decimal=decimal, sheet=sheet), where, derive or {})
+    refuse_after_fork()
+    columns = _Columns(
+        read_table(source, expect=[choice], decimal=decimal, sheet=sheet, encoding=encoding),
+        where,
+        derive or {},
+    )
     table = columns.table
     if option != "option" or person != "person" or option in table:
         table.require([person, option])

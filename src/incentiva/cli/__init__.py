@@ -2,17 +2,33 @@
 
 import argparse
 import io
+import logging
 import os
 import sys
 from collections.abc import Sequence
+from typing import NoReturn
 
 from incentiva import __version__
 from incentiva.cli import campaign, fit, studies
+from incentiva.cli.text import warn
 from incentiva.errors import IncentivaError, describe_failure
 
 
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        # It quotes arguments that it did not expect, and one may be a database's address.
+        self.print_usage(sys.stderr)
+        warn(f"{self.prog}: error: {message}")
+        self.exit(2)
+
+
+class _Notes(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        warn(record.getMessage())
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
-    parser = argparse.ArgumentParser(
+    parser = _Parser(
         prog="incentiva",
         description="Learn what to pay, on which option, so that someone else chooses what is good for you.",
     )
@@ -25,8 +41,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
         # A console without ± or a name's accents should not lose the results over it.
         sys.stdout.reconfigure(errors="replace")
     options = parser.parse_args(arguments)
+    log, notes = logging.getLogger("incentiva"), _Notes()
+    log.addHandler(notes)
     try:
         options.handle(options)
+        sys.stdout.flush()
     except KeyboardInterrupt:
         print("Interrupted.", file=sys.stderr)
         return 130
@@ -36,9 +55,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except Exception as error:
         if os.environ.get("INCENTIVA_TRACEBACK"):
             raise
-        print(
-            f"error: {error if isinstance(error, IncentivaError) else describe_failure(error)}",
-            file=sys.stderr,
-        )
+        warn(f"error: {error if isinstance(error, IncentivaError) else describe_failure(error)}")
         return 1
+    finally:
+        log.removeHandler(notes)
     return 0

@@ -2,11 +2,11 @@
 
 import argparse
 import json
-import sys
 from collections.abc import Callable
 from typing import Any
 
-from incentiva.cli.fit import add_table_options
+from incentiva.cli.fit import add_table_options, table_options
+from incentiva.cli.text import say
 
 
 def add_commands(commands: Any) -> None:
@@ -16,7 +16,10 @@ def add_commands(commands: Any) -> None:
     def step(name: str, handle: Callable[[Any, argparse.Namespace], None], text: str) -> Any:
         parser = steps.add_parser(name, help=text, description=text)
         parser.add_argument(
-            "--db", default="campaign.db", help="a file or a PostgreSQL URL (default: campaign.db)"
+            "--db", help="a file or a PostgreSQL URL (default: $INCENTIVA_DB, or campaign.db)"
+        )
+        parser.add_argument(
+            "--wait", type=float, metavar="SECONDS", help="how long to wait for other writers (default: 120)"
         )
         parser.set_defaults(handle=lambda options: handle(_campaign(options), options))
         return parser
@@ -54,6 +57,9 @@ def add_commands(commands: Any) -> None:
 
     step("budget", _budget, "set the total budget").add_argument("amount")
     step("cap", _cap, "raise the cap for each person").add_argument("amount")
+    step("ids", _ids, "say whether ids such as 00101 and 101, or Ann and ann, are one person").add_argument(
+        "rule", help="exact: they are two people; loose: they are one"
+    )
     step("status", _status, "show counts and money").add_argument("--json", action="store_true")
     step("report", _report, "write the HTML report").add_argument("--out", default="report.html")
     export = step("export", _export, "write the whole ledger as tables")
@@ -64,7 +70,10 @@ def add_commands(commands: Any) -> None:
 def _campaign(options: argparse.Namespace) -> Any:
     from incentiva.api.campaign import Campaign
 
-    return Campaign.init(options.settings, options.db) if "settings" in options else Campaign(options.db)
+    given = {} if options.wait is None else {"wait": options.wait}
+    if "settings" in options:
+        return Campaign.init(options.settings, options.db, **given)
+    return Campaign(options.db, **given)
 
 
 def _print_money(campaign: Any) -> None:
@@ -72,27 +81,25 @@ def _print_money(campaign: Any) -> None:
     line = f"Paid {status['paid']:,}, and reserved {status['reserved']:,} for {status['open']:,} open offers."
     if status["budget"] is not None:
         line += f" Of the budget of {status['budget']:,}, {status['remaining']:,} remains."
-    print(line)
+    say(line)
 
 
 def _init(campaign: Any, options: argparse.Namespace) -> None:
-    print(f"Made the campaign, with the options {', '.join(campaign.settings.options)}.")
+    say(f"Made the campaign, with the options {', '.join(campaign.settings.options)}.")
     _print_money(campaign)
 
 
 def _offer(campaign: Any, options: argparse.Namespace) -> None:
-    offered = campaign.offer(
-        options.people, options.batch, out=options.out, decimal=options.decimal, sheet=options.sheet
-    )
+    offered = campaign.offer(options.people, options.batch, out=options.out, **table_options(options))
     which = "the same offers as before" if offered.is_repeat else "offers"
-    print(f"Wrote {which} for {offered.people:,} people to {options.out}.")
+    say(f"Wrote {which} for {offered.people:,} people to {options.out}.")
     if offered.unused_columns:
-        print(
+        say(
             f"Not used, because they are not among the campaign's features: {', '.join(offered.unused_columns)}."
         )
     if offered.unfunded:
         is_empty = campaign.status()["remaining"] * 10**6 < campaign.settings.max_payment
-        print(
+        say(
             f"The budget {'has run out' if is_empty else 'does not stretch to everyone'}: {offered.unfunded:,} "
             "people got an offer of zero. Closing batches frees money, and `campaign budget` raises it."
         )
@@ -100,14 +107,15 @@ def _offer(campaign: Any, options: argparse.Namespace) -> None:
 
 
 def _record(campaign: Any, options: argparse.Namespace) -> None:
-    passed = {name: getattr(options, name) for name in ("correct", "note", "decimal", "sheet")}
-    recorded = campaign.record(options.outcomes, **passed)
+    recorded = campaign.record(
+        options.outcomes, correct=options.correct, note=options.note, **table_options(options)
+    )
     others = {
         "corrected": recorded.corrected,
         "already known": recorded.repeated,
         "rows without a choice": recorded.blank,
     }
-    print(
+    say(
         f"Recorded {recorded.new:,} new outcomes"
         + "".join(f"; {n:,} {what}" for what, n in others.items() if n)
         + "."
@@ -119,11 +127,11 @@ def _close(campaign: Any, options: argparse.Namespace) -> None:
     passed = {name: getattr(options, name) for name in ("reward", "missing_at_random", "correct")}
     closed = campaign.close(options.batch, options.choice, **passed)
     silent = closed.silent
-    print(f"Closed {options.batch}, and recorded {silent:,} silent people as {options.choice or 'unknown'}.")
+    say(f"Closed {options.batch}, and recorded {silent:,} silent people as {options.choice or 'unknown'}.")
     if closed.assumed_zero:
-        print("No reward is known for that choice, so theirs is taken as 0. --correct --reward changes that.")
+        say("No reward is known for that choice, so theirs is taken as 0. --correct --reward changes that.")
     if silent and not options.choice and not options.missing_at_random:
-        print(
+        say(
             "A batch with more than 2% unknown is not learned from, because the rest may overstate take-up. "
             "You can close it again with --choice or --missing-at-random."
         )
@@ -137,32 +145,37 @@ def _budget(campaign: Any, options: argparse.Namespace) -> None:
 
 def _cap(campaign: Any, options: argparse.Namespace) -> None:
     campaign.raise_person_cap(options.amount)
-    print(f"The cap for each person is now {options.amount}.")
+    say(f"The cap for each person is now {options.amount}.")
+
+
+def _ids(campaign: Any, options: argparse.Namespace) -> None:
+    campaign.set_person_ids(options.rule)
+    count = "one person" if campaign.settings.person_ids == "loose" else "two people"
+    say(f"Ids such as 00101 and 101, or Ann and ann, are now {count}.")
 
 
 def _status(campaign: Any, options: argparse.Namespace) -> None:
     status = campaign.status()
     if options.json:
-        json.dump(status, sys.stdout, default=float)
-        print()
+        say(json.dumps(status, default=float))
         return
-    print(
+    say(
         f"{status['offers']:,} offers in {status['batches']:,} batches, with {status['unknown']:,} outcomes unknown."
     )
-    print(f"Take-up is learned from {status['learned']:,} outcomes, in complete batches.")
+    say(f"Take-up is learned from {status['learned']:,} outcomes, in complete batches.")
     _print_money(campaign)
 
 
 def _report(campaign: Any, options: argparse.Namespace) -> None:
     campaign.report(options.out)
-    print(f"Wrote {options.out}.")
+    say(f"Wrote {options.out}.")
 
 
 def _export(campaign: Any, options: argparse.Namespace) -> None:
     tables = campaign.export(options.out)
-    print(f"Wrote the ledger's {', '.join(tables)} to {options.out}.")
+    say(f"Wrote the ledger's {', '.join(tables)} to {options.out}.")
 
 
 def _rebuild(campaign: Any, options: argparse.Namespace) -> None:
     campaign.rebuild()
-    print(f"Learned again from {campaign.status()['learned']:,} outcomes.")
+    say(f"Learned again from {campaign.status()['learned']:,} outcomes.")

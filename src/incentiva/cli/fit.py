@@ -4,10 +4,11 @@ import argparse
 import contextlib
 from typing import Any
 
+from incentiva.cli.text import say
 from incentiva.errors import IncentivaError
 
 _COLUMNS = ("choice", "payment", "cost", "available", "person", "option")
-_PASSED = (*_COLUMNS, "base", "where", "model", "max_payment", "decimal", "sheet")
+_PASSED = (*_COLUMNS, "base", "where", "model", "max_payment")
 
 
 def add_table_options(parser: argparse.ArgumentParser) -> None:
@@ -15,6 +16,13 @@ def add_table_options(parser: argparse.ArgumentParser) -> None:
         "--decimal", choices=[".", ","], help="the decimal mark, where the file leaves it open"
     )
     parser.add_argument("--sheet", help="the sheet to read, in a workbook with several")
+    parser.add_argument(
+        "--encoding", help="a text file's encoding, such as windows-1250, if it is not Unicode"
+    )
+
+
+def table_options(options: argparse.Namespace) -> dict[str, Any]:
+    return {name: getattr(options, name) for name in ("decimal", "sheet", "encoding")}
 
 
 def add_commands(commands: Any) -> None:
@@ -88,6 +96,7 @@ def _fit(options: argparse.Namespace) -> None:
         options=_pairs(options.options.split(",")) if options.options else None,
         derive=_pairs(options.set),
         **{name: getattr(options, name) for name in _PASSED},
+        **table_options(options),
     )
     try:
         named = {name: float(amount) for name, amount in _pairs(options.value, model.options[-1]).items()}
@@ -104,7 +113,7 @@ def _fit(options: argparse.Namespace) -> None:
     make_folder(folder)
     figure = draw_fit(model, estimates, shown, bool(named))
     save({folder / "fit.npz": model.to_bytes(), folder / "take-up.png": figure})
-    print(
+    say(
         f"\nThe figure is {folder / 'take-up.png'}. A principal or a scenario can start from {folder / 'fit.npz'}."
     )
 
@@ -126,7 +135,7 @@ def _print_fit(model: Any, estimates: Any, shown: dict[int, str], with_best: boo
                 jump.coefficients()["any payment"].estimate,
             )
             verdict = "There is a jump at zero" if gain > 2 and size > 0 else "There is no clear jump at zero"
-            print(
+            say(
                 f"\n{verdict}: a term for any payment ({size:.3f}) adds {gain:.1f} to a plain logit's log-likelihood."
             )
     rows = []
@@ -149,7 +158,7 @@ def _print_fit(model: Any, estimates: Any, shown: dict[int, str], with_best: boo
             ]
         elif feature != model.form.cost:
             rows.append(row(f"Money value of one unit of {name}", interval, ".4g"))
-    print()
+    say()
     print_table("", ["", *headers], rows)
     for note in [*estimates.notes, *([] if with_best else ["give --value to see the best offer"])]:
-        print(f"Note: {note}.")
+        say(f"Note: {note}.")

@@ -2,8 +2,9 @@
 
 import argparse
 import os
-import sys
 from typing import Any
+
+from incentiva.cli.text import say
 
 
 def count(text: str) -> int | float:
@@ -44,14 +45,8 @@ def _run(options: argparse.Namespace) -> None:
         for name in ("out", "runs", "horizon", "seed", "jobs", "cluster", "trace")
     }
     with progress_bar() as progress:
-        results = run(
-            options.scenario, principals=options.principal, progress=progress, notify=_notify, **passed
-        )
+        results = run(options.scenario, principals=options.principal, progress=progress, **passed)
     _show(results, options.out)
-
-
-def _notify(message: str) -> None:
-    print(message, file=sys.stderr)
 
 
 def _report(options: argparse.Namespace) -> None:
@@ -65,7 +60,7 @@ def _show(results: Any, folder: str) -> None:
     from incentiva.reports.listing import summary_listing
 
     print_table(results.title, *summary_listing(results))
-    print(f"\nThe page is {os.path.join(folder, 'report.html')}, with the tables and figures beside it.")
+    say(f"\nThe page is {os.path.join(folder, 'report.html')}, with the tables and figures beside it.")
 
 
 def _scenarios(options: argparse.Namespace) -> None:

@@ -8,19 +8,21 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 from rich.table import Table
 
+from incentiva.cli.text import printable
+
 
 def print_table(
     title: str, headers: Sequence[str], rows: Sequence[Sequence[str]], text_columns: int = 1
 ) -> None:
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
     for index, header in enumerate(headers):
-        table.add_column(header, justify="left" if index < text_columns else "right")
+        table.add_column(printable(header), justify="left" if index < text_columns else "right")
     for row in rows:
-        table.add_row(*row)
+        table.add_row(*map(printable, row))
     # Wide enough that no figure is ever cut short.
     console = Console(markup=False, emoji=False, highlight=False, width=1000)
     if title:
-        console.print(title + "\n", style="bold")
+        console.print(printable(title) + "\n", style="bold")
     console.print(table)
 
 

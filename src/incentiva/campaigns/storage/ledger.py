@@ -1,5 +1,6 @@
 """The ledger's rows, inside one transaction."""
 
+import dataclasses
 import io
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
@@ -8,8 +9,10 @@ import numpy as np
 import polars as pl
 import sqlalchemy as sa
 
-from incentiva.campaigns import schema
+from incentiva.campaigns.ids import offer_ids
+from incentiva.campaigns.money import MAX_TOTAL, UNIT
 from incentiva.campaigns.settings import Settings
+from incentiva.campaigns.storage import schema
 from incentiva.choice.data import People
 from incentiva.compilation.cache import package_digest
 from incentiva.contracts import Floats, Ints
@@ -56,22 +59,12 @@ class Offers(NamedTuple):
 
 
 class Ledger:
-    def __init__(self, connection: sa.Connection, name: str, *, writes: bool) -> None:
+    """The transaction must hold its lock already, on a database of the current format."""
+
+    def __init__(self, connection: sa.Connection) -> None:
         self.connection = connection
-        if not sa.inspect(connection).has_table(schema.campaign.name):
-            raise IncentivaError(f"{name} holds no campaign: make one with `incentiva campaign init`")
-        # Read alone, because a newer format may have other columns.
-        version = connection.scalar(sa.select(schema.campaign.c.format_version))
-        if version != schema.FORMAT_VERSION:
-            raise IncentivaError(
-                f"{name} has format version {version}, from a newer Incentiva; this one reads version "
-                f"{schema.FORMAT_VERSION}. Upgrade Incentiva"
-            )
-        query = sa.select(schema.campaign)
         #: The campaign's row, with its counters.
-        self.totals: dict[str, Any] = (
-            connection.execute(query.with_for_update() if writes else query).one()._asdict()
-        )
+        self.totals: dict[str, Any] = connection.execute(sa.select(schema.campaign)).one()._asdict()
         self.settings = Settings.from_json(self.totals["settings"])
 
     @property
@@ -79,9 +72,36 @@ class Ledger:
         budget = self.totals["budget"]
         return None if budget is None else budget - self.totals["paid"] - self.totals["reserved"]
 
+    @property
+    def mark(self) -> str:
+        """Names the ledger as it is now, for `holds`."""
+        last = self.row(schema.batches, schema.batches.c.id == self.totals["batches"])
+        return f"{self.totals['batches']} {last.salt if last else 0} {self.totals['outcomes']}"
+
+    def holds(self, mark: str) -> bool:
+        """False for the mark of another campaign, and after this one was restored from an earlier backup."""
+        batches, salt, outcomes = map(int, mark.split())
+        last = self.row(schema.batches, schema.batches.c.id == batches)
+        return (last.salt if last else 0) == salt and outcomes <= self.totals["outcomes"]
+
+    def ids_of(self, rows: pl.DataFrame) -> pl.Series:
+        """The ids that users know these rows of `offers` by."""
+        batches, which = np.unique(rows["batch"].to_numpy(), return_inverse=True)
+        salts = self.matching(schema.batches.c.id, batches)["salt"].to_numpy()
+        return offer_ids(rows["id"].to_numpy(), rows["person"], salts[which])
+
+    def change_settings(self, **changes: Any) -> None:
+        self.settings = dataclasses.replace(self.settings, **changes)
+        self.update(schema.campaign, 1, settings=self.settings.to_json())
+
     def add_to_totals(self, **changes: int) -> None:
         changed = {name: self.totals[name] + int(change) for name, change in changes.items()}
         self.totals |= changed
+        if self.totals["paid"] + self.totals["reserved"] > MAX_TOTAL * UNIT:
+            raise IncentivaError(
+                f"this would take what is paid and promised past {MAX_TOTAL:,}, the most that a campaign can "
+                "hold: count money in thousands, or set a budget"
+            )
         self.update(schema.campaign, 1, **changed)
 
     def update(self, table: sa.Table, key: int, **values: Any) -> None:

@@ -1,4 +1,4 @@
-"""The database, format version 1.
+"""The database, format version 2. `migrations/` leads here from the earlier ones.
 
 `offers`, `outcomes` and `budgets` only ever gain rows. The counters in the other tables change in the same
 transaction as those rows, and the learner's `knowledge` can be rebuilt from them.
@@ -8,7 +8,7 @@ from typing import Any
 
 from sqlalchemy import BigInteger, Boolean, Column, Double, Integer, LargeBinary, MetaData, Table, Text
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 metadata = MetaData()
 # SQLite's own row key must be called INTEGER, and has 64 bits.
 _Whole = BigInteger().with_variant(Integer, "sqlite")
@@ -54,6 +54,9 @@ budgets = _table("budgets", Column("budget", _Whole), Column("time", Text, nulla
 batches = _table(
     "batches",
     Column("name", Text, nullable=False, unique=True),
+    Column("name_key", Text, nullable=False, index=True),
+    # Goes into the check letters of its offers' ids.
+    Column("salt", _Whole, nullable=False),
     Column("fingerprint", Text, nullable=False),
     Column("missing_at_random", Boolean, nullable=False, default=False),
     Column("time", Text, nullable=False),
@@ -71,6 +74,8 @@ offers = _table(
     "offers",
     *_counters("batch", "cohort"),
     Column("person", Text, nullable=False),
+    # Indexed only under a cap: nothing else looks people up, and an index slows every insert.
+    Column("person_key", Text, nullable=False),
     Column("control", Boolean, nullable=False),
     # Millionths on each option, separated by spaces, with -1 for one that is not on the menu.
     Column("payments", Text, nullable=False),
@@ -79,6 +84,7 @@ offers = _table(
     # A single-agent principal's own bid as JSON, if it was offered unaltered.
     Column("intent", Text),
 )
+PERSON_INDEX = f"CREATE INDEX ix_{offers.name}_person_key ON {offers.name} (person_key)"
 # An offer's outcome is its latest row. A choice of -1 is unknown.
 outcomes = _table(
     "outcomes",

@@ -1,0 +1,85 @@
+"""When two spellings name the same person, or the same batch.
+
+The keys are stored in the database, so a change to them needs a migration.
+"""
+
+import re
+import unicodedata
+
+import numpy as np
+import polars as pl
+
+#: "exact": only Unicode's equivalent forms are the same id. "loose": all that share a key are.
+ID_RULES = ("exact", "loose")
+HOW_TO_RULE = (
+    "if they are one person, run `incentiva campaign ids loose`; "
+    "if they are two, run `incentiva campaign ids exact`"
+)
+_SCIENTIFIC = r"^[0-9](?:[.,][0-9]+[eE]\+?|[eE]\+)[0-9]{1,3}$"
+_SPREADSHEET_DIGITS = 15
+# One long id in ten ends in a zero by chance, so this many together do not.
+_TELLING_RUN = 6
+
+
+def person_keys(names: pl.Series) -> pl.Series:
+    """What is left of each id without all that spreadsheets and typists change: 00101 and 101.0 are 101."""
+    keys = names.str.to_lowercase()
+    dressed = keys.str.contains(r"[^!-~]|^'").arg_true()
+    if len(dressed):
+        keys = keys.scatter(dressed, [_undressed(name) for name in names.gather(dressed)])
+    grouped = keys.str.contains(r"^[0-9]{1,3}(?:[, ][0-9]{3})+(?:\.0+)?$")
+    keys = keys.str.replace_all("[, ]", "").zip_with(grouped, keys)
+    return keys.str.replace(r"^\+?0*([0-9]+)(?:[.,]0+)?$", "${1}")
+
+
+def _undressed(name: str) -> str:
+    folded = unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", name).casefold())
+    visible = "".join(letter for letter in folded if unicodedata.category(letter) != "Cf")
+    return " ".join(visible.removeprefix("'").split())
+
+
+def identities(names: pl.Series, rule: str | None) -> pl.Series:
+    """Equal where two ids are surely the same person's."""
+    return person_keys(names) if rule == "loose" else names.str.normalize("NFC")
+
+
+def lookalikes(names: pl.Series, others: pl.Series) -> pl.Series:
+    """For each name, one of `others` that may or may not be the same person, or null."""
+    known = _spellings(others).unique("form", keep="first", maintain_order=True)
+    # Of any two spellings that share a key, at least one differs from a given third.
+    known = known.filter(pl.int_range(pl.len()).over("key") < 2)
+    pairs = _spellings(names).with_row_index("row").join(known, "key", maintain_order="left_right")
+    pairs = pairs.filter(pl.col("form") != pl.col("form_right")).unique("row", keep="first")
+    return pl.repeat(None, len(names), dtype=pl.String, eager=True).scatter(pairs["row"], pairs["name_right"])
+
+
+def _spellings(names: pl.Series) -> pl.DataFrame:
+    return pl.DataFrame({"name": names, "form": identities(names, "exact"), "key": person_keys(names)})
+
+
+def ruined(names: pl.Series) -> np.ndarray:
+    """Which ids a spreadsheet took for numbers, and rounded."""
+    is_long = names.str.contains(rf"^[1-9][0-9]{{{_SPREADSHEET_DIGITS},}}$")
+    is_cut = names.str.contains(rf"^[1-9][0-9]{{{_SPREADSHEET_DIGITS - 1}}}0+$")
+    all_cut = names.filter(is_cut).n_unique() >= _TELLING_RUN and is_cut.sum() == is_long.sum()
+    return (names.str.contains(_SCIENTIFIC) | (is_cut & all_cut)).to_numpy()
+
+
+def is_rounded_from(shown: str, whole: str) -> bool:
+    """Whether a spreadsheet could show the id `whole` as `shown`."""
+    if not re.fullmatch("[0-9]{12,300}", whole):
+        return False
+    if re.match(_SCIENTIFIC, shown):
+        digits = max(len(re.split("[eE]", shown)[0]) - 1, 6)
+    elif re.fullmatch("[0-9]{15,299}0", shown):
+        digits = _SPREADSHEET_DIGITS
+    else:
+        return False
+    return abs(float(shown.replace(",", ".")) - float(whole)) <= float(whole) * 10.0 ** (1 - digits)
+
+
+def batch_key(name: str) -> str:
+    """The same for week-1, Week 1, week1 and WEEK_01."""
+    folded = unicodedata.normalize("NFKC", name).casefold()
+    words = re.findall(r"[0-9]+|[^0-9\s_./:–—-]+", folded)
+    return " ".join(word.lstrip("0") or "0" for word in words) or folded

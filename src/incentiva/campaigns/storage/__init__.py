@@ -1,0 +1,1 @@
+"""Where a campaign is kept: connections, tables, and upgrades."""

@@ -1,0 +1,160 @@
+"""Connections, locks and transactions, for SQLite and PostgreSQL alike."""
+
+import contextlib
+import enum
+import os
+import sqlite3
+import time
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import sqlalchemy as sa
+
+from incentiva.campaigns.storage import schema
+from incentiva.campaigns.storage.location import locate
+from incentiva.errors import IncentivaError, redacted
+from incentiva.files import FilePath, writing
+from incentiva.outputs import Notify
+from incentiva.validation import number
+
+WAIT_SECONDS = 120.0
+# A lock is waited for in spells this long, so that Ctrl-C is heard between them.
+_SPELL_SECONDS = 0.25
+_QUIET_SECONDS = 1.0
+_CONNECT_SECONDS = 15
+_POSTGRES_LOCK_TIMEOUT, _POSTGRES_NO_TABLE = "55P03", "42P01"
+_INIT_LOCK = 0x1CE7_71FA
+
+
+class Access(enum.Enum):
+    """What a transaction does. Readers never wait for writers, nor writers for readers."""
+
+    READ = f"LOCK TABLE {schema.campaign.name} IN ACCESS SHARE MODE"
+    WRITE = f"SELECT id FROM {schema.campaign.name} FOR UPDATE"
+    UPGRADE = f"LOCK TABLE {schema.campaign.name} IN ACCESS EXCLUSIVE MODE"
+    CREATE = f"SELECT pg_advisory_xact_lock({_INIT_LOCK})"
+
+    @property
+    def postgres_lock(self) -> str:
+        return self.value
+
+
+class Database:
+    def __init__(self, db: FilePath | None, wait: float, notify: Notify) -> None:
+        self._url, self.name, self.file = locate(db)
+        self._wait, self._notify = number("wait", wait, 0, 1e6), notify
+        # Transactions are begun below: SQLite's driver would not begin one for a read or for a new table.
+        arguments: dict[str, Any] = {"timeout": _SPELL_SECONDS, "isolation_level": None}
+        if not self.file:
+            arguments = {} if "connect_timeout" in self._url.query else {"connect_timeout": _CONNECT_SECONDS}
+        self._engine = sa.create_engine(self._url, connect_args=arguments, poolclass=sa.NullPool)
+        self._is_a_copy = False
+
+    @property
+    def is_read_only(self) -> bool:
+        if self.file is None or self._is_a_copy or not self.file.is_file():
+            return self._is_a_copy
+        return not all(os.access(path, os.W_OK) for path in (self.file, self.file.resolve().parent))
+
+    def missing(self) -> IncentivaError:
+        return IncentivaError(f"there is no campaign at {self.name}: make one with `incentiva campaign init`")
+
+    @contextlib.contextmanager
+    def transaction(self, access: Access) -> Iterator[sa.Connection]:
+        """A reader sees one moment. A writer sees all that came before its lock, and commits all or nothing."""
+        try:
+            self._prepare(access)
+            with self._engine.connect() as connection:
+                begin = self._begin_on_sqlite if self.file else self._begin_on_postgres
+                self._patiently(lambda: begin(connection, access), connection.rollback)
+                try:
+                    yield connection
+                    connection.commit()
+                finally:
+                    if self.file:
+                        _fold_log_into_file(connection)
+        except (sa.exc.DBAPIError, sqlite3.Error) as error:
+            cause = getattr(error, "orig", error)
+            if getattr(cause, "sqlstate", None) == _POSTGRES_NO_TABLE:
+                raise self.missing() from None
+            reason = redacted(str(cause).strip().partition("\n")[0])
+            raise IncentivaError(f"cannot use the database {self.name}: {reason}") from None
+
+    def _prepare(self, access: Access) -> None:
+        if self.file is None:
+            return
+        if access is Access.CREATE:
+            # It will hold people's data. SQLite gives its side files the same mode.
+            with writing(self.file):
+                if not self.file.exists() or (self.file.is_file() and not self.file.stat().st_size):
+                    self.file.touch(0o600)
+                    self.file.chmod(0o600)
+        elif not self.file.is_file():
+            raise self.missing()
+        if self.is_read_only and access in (Access.WRITE, Access.CREATE):
+            raise IncentivaError(f"{self.name} cannot be changed: it, or its folder, is read-only")
+        if self.is_read_only and not self._is_a_copy:
+            self._read_from_a_copy()
+
+    def _read_from_a_copy(self) -> None:
+        """An archived file can be neither upgraded nor given SQLite's side files, but a copy in memory can."""
+        assert self.file is not None
+        mode = "mode=ro" if os.path.exists(f"{self.file.resolve()}-wal") else "immutable=1"
+        copy = sqlite3.connect(":memory:", isolation_level=None, check_same_thread=False)
+        with contextlib.closing(sqlite3.connect(f"{self.file.as_uri()}?{mode}", uri=True)) as archived:
+            archived.backup(copy)
+        self._engine = sa.create_engine("sqlite://", creator=lambda: copy, poolclass=sa.StaticPool)
+        self._is_a_copy = True
+
+    @staticmethod
+    def _begin_on_sqlite(connection: sa.Connection, access: Access) -> None:
+        if access is Access.READ:
+            connection.exec_driver_sql("BEGIN")
+            connection.exec_driver_sql("PRAGMA schema_version").close()
+            return
+        for statement in ("PRAGMA journal_mode = WAL", "PRAGMA synchronous = FULL", "BEGIN IMMEDIATE"):
+            connection.exec_driver_sql(statement).close()
+
+    def _begin_on_postgres(self, connection: sa.Connection, access: Access) -> None:
+        level = "REPEATABLE READ" if access is Access.READ else "READ COMMITTED"
+        for statement in (
+            f"SET TRANSACTION ISOLATION LEVEL {level}",
+            f"SET LOCAL lock_timeout = {_SPELL_SECONDS * 1000:.0f}",
+            access.postgres_lock,
+            f"SET LOCAL lock_timeout = {max(self._wait, _SPELL_SECONDS) * 1000:.0f}",
+        ):
+            connection.exec_driver_sql(statement).close()
+
+    def _patiently(self, begin: Callable[[], None], undo: Callable[[], None]) -> None:
+        start, has_said_so = time.monotonic(), False
+        while True:
+            try:
+                return begin()
+            except sa.exc.OperationalError as error:
+                if not _is_busy(error.orig):
+                    raise
+            undo()
+            waited = time.monotonic() - start
+            if waited >= self._wait:
+                raise IncentivaError(
+                    f"gave up after {waited:.0f} s, because another command or program is still using "
+                    f"{self.name}. Nothing has changed: try again, or allow longer with --wait"
+                )
+            if waited >= _QUIET_SECONDS and not has_said_so:
+                self._notify(
+                    f"Waiting up to {self._wait:g} s for another command to finish with {self.name}."
+                )
+                has_said_so = True
+            time.sleep(0.01)  # SQLite does not wait at all for some locks.
+
+
+def _is_busy(error: BaseException | None) -> bool:
+    is_sqlite_busy = getattr(error, "sqlite_errorcode", 0) & 0xFF == sqlite3.SQLITE_BUSY
+    return is_sqlite_busy or getattr(error, "sqlstate", None) == _POSTGRES_LOCK_TIMEOUT
+
+
+def _fold_log_into_file(connection: sa.Connection) -> None:
+    """So that the one file is a full backup, even while another program keeps it open. It waits for nobody."""
+    with contextlib.suppress(sa.exc.SQLAlchemyError):
+        connection.rollback()
+        connection.exec_driver_sql("PRAGMA wal_checkpoint(PASSIVE)").close()

@@ -1,0 +1,62 @@
+"""From format 1 to format 2. It only adds, so every row and amount stays as it was."""
+
+import json
+
+import polars as pl
+import sqlalchemy as sa
+from alembic import op
+
+from incentiva.campaigns.identity import batch_key, person_keys
+
+revision = "2"
+down_revision = None
+
+_ROWS_AT_ONCE = 100_000
+_Whole = sa.BigInteger().with_variant(sa.Integer, "sqlite")
+
+
+def upgrade() -> None:
+    settings = json.loads(
+        op.get_bind().exec_driver_sql("SELECT settings FROM incentiva_campaign").scalar_one()
+    )
+    # Format 1 had one salt for all offer ids. Its batches keep it, so that their ids stay valid.
+    op.add_column("incentiva_batches", sa.Column("salt", _Whole, nullable=False, server_default="0"))
+    op.execute(sa.text("UPDATE incentiva_batches SET salt = :salt").bindparams(salt=settings.pop("salt")))
+    _add_batch_keys()
+    _add_person_keys(is_indexed=settings["person_cap"] is not None)
+    if settings["principal"]["type"] == "population":
+        # Its other settings were accepted, and had no effect.
+        settings["principal"] = {
+            key: value for key, value in settings["principal"].items() if key in ("type", "noise")
+        }
+    op.execute(
+        sa.text("UPDATE incentiva_campaign SET settings = :text").bindparams(text=json.dumps(settings))
+    )
+
+
+def _add_batch_keys() -> None:
+    connection = op.get_bind()
+    op.add_column("incentiva_batches", sa.Column("name_key", sa.Text, nullable=False, server_default=""))
+    batches = connection.exec_driver_sql("SELECT id, name FROM incentiva_batches").all()
+    if batches:
+        connection.execute(
+            sa.text("UPDATE incentiva_batches SET name_key = :key WHERE id = :id"),
+            [{"id": number, "key": batch_key(name)} for number, name in batches],
+        )
+    op.create_index("ix_incentiva_batches_name_key", "incentiva_batches", ["name_key"])
+
+
+def _add_person_keys(is_indexed: bool) -> None:
+    connection = op.get_bind()
+    op.execute("DROP INDEX IF EXISTS ix_incentiva_offers_person")
+    op.add_column("incentiva_offers", sa.Column("person_key", sa.Text, nullable=False, server_default=""))
+    count = connection.exec_driver_sql("SELECT offers FROM incentiva_campaign").scalar_one()
+    read = sa.text("SELECT id, person FROM incentiva_offers WHERE id > :first AND id <= :last")
+    for first in range(0, count, _ROWS_AT_ONCE):
+        numbers, people = zip(*connection.execute(read, {"first": first, "last": first + _ROWS_AT_ONCE}))
+        connection.execute(
+            sa.text("UPDATE incentiva_offers SET person_key = :key WHERE id = :id"),
+            pl.DataFrame({"id": numbers, "key": person_keys(pl.Series(people))}).to_dicts(),
+        )
+    if is_indexed:
+        op.create_index("ix_incentiva_offers_person_key", "incentiva_offers", ["person_key"])
