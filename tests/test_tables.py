@@ -276,6 +276,62 @@ def test_workbook_errors(workbook):
             ask("x")
 
 
+def test_a_workbook_shows_which_numbers_have_lost_digits(workbook):
+    values = [999_999_999_999_999, 1e15, 1_234_567_890_123_450, -2e19]
+    spelled = ["999999999999999", "1.00000000000000e+15", "1.23456789012345e+15", "-2.00000000000000e+19"]
+    for extra in ([], ["1234567890123456"]):
+        table = read_table(workbook(one=[["id"], *([value] for value in values + extra)]), decimal=",")
+        assert table.text("id").to_list() == spelled + extra
+        assert table.numbers("id").tolist() == list(map(float, values + extra))
+
+
+@pytest.mark.parametrize(
+    ("content", "row"),
+    [
+        (CLEAN * 2, 4),
+        (CLEAN + "\ufeff" + CLEAN, 4),
+        (CLEAN + '\ufeff"person","offer_id","reward"\nAl,8,1\n', 4),
+        (CLEAN + "Reward,PERSON,Offer Id\n1,Al,8\n", 4),
+        (("Spring\n\nsep=,\n" + CLEAN) * 2, 10),
+        ("person\nAnn\nperson\nBo\n", 3),
+        ("person\nAnn\n\nPerson\n101\n102\n", 4),
+        ("person,town\nAnn,Rome\n\nperson,town\n101,Oslo\n", 4),
+        ("person,Größe (m²)\nAnn,1\nperson,Größe (m²)\n", 3),
+    ],
+)
+@pytest.mark.parametrize("expect", [["person"], []])
+def test_joined_files_are_refused(read, content, row, expect):
+    with refuses(f"row {row}: the column names appear again"):
+        read(content, *expect)
+
+
+def test_joined_files_with_other_columns_lose_no_rows(read):
+    for second in (
+        "person\nAl\n",
+        "person,town\nAl,Rome\n",
+        "reward;person\n1;Al\n",
+        "person,reward,town\nAl,1,Rome\n",
+    ):
+        with refuses("row 4: the column names"):
+            read(CLEAN + second, "person")
+    with refuses("row 5"):
+        read("person\nAnn\nBo\nCy\nperson,age\nDi,30\nEd,40\n", "person")
+
+
+def test_a_repeated_header_in_a_workbook_or_a_frame(workbook):
+    with refuses("row 3: the column names"):
+        read_table(workbook(one=[["person", "x"], ["Ann", 1]] * 2), ["person"])
+    with refuses("row 2: the column names"):
+        read_table(pl.DataFrame({"person": ["Ann", "person"]}))
+
+
+def test_a_column_name_may_be_a_value_or_a_title(read):
+    assert len(read("choice,bus,car\nbus,1,2\ncar,bus,car\n", "choice")) == 2
+    assert len(read("person,kind\nAnn,person\n", "person")) == 1
+    assert len(read("Menu\nSpring\n\nmenu,x\n1,2\n1,3\n", "menu")) == 2
+    assert len(read_table({0: [0, 1], 1: [1, 0]})) == 2
+
+
 DATA = {"id": [1, 2**60 + 1], "x": [1.234, None], "name": [" a ", None]}
 
 

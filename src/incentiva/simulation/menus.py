@@ -162,13 +162,16 @@ class ListedMenus(Compiled):
 
 
 def read_menus(
-    file: str | Path, features: list[str] | None = None, decimal: str | None = None
+    file: str | Path,
+    features: list[str] | None = None,
+    decimal: str | None = None,
+    encoding: str | None = None,
 ) -> dict[str, Any]:
     """The settings of `ListedMenus`, from a table with a column `menu` and a row for each action."""
     from incentiva.tables import Problems, plain, read_table
     from incentiva.tables.grouping import first_seen
 
-    table = read_table(file, expect=["menu", *(features or [])], decimal=decimal)
+    table = read_table(file, expect=["menu", *(features or [])], decimal=decimal, encoding=encoding)
     features = features or [name for name in table.columns if plain(name) not in ("menu", "option", "")]
     if not features:
         raise IncentivaError(f"{table.name} has no columns of features beside `menu`")

@@ -2,13 +2,11 @@
 
 import csv
 import io
-import math
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
 
-import charset_normalizer
 import numpy as np
 import polars as pl
 
@@ -20,15 +18,13 @@ from incentiva.tables.problems import Problems
 from incentiva.tables.spelling import PADDING
 from incentiva.tables.table import Sheet
 
-_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]  # in order of preference
 _SEPARATORS = "\t;,|"
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[,;\t]*(\r\n?|\n|$)', re.IGNORECASE)
 _CELLS_PER_BATCH = 1 << 18
 _SAMPLE_CHARACTERS = 1 << 20
 
 
-def read_delimited(name: str, content: bytes, expect: Sequence[str]) -> Sheet:
-    text = _decode(name, content)
+def read_delimited(name: str, text: str, expect: Sequence[str]) -> Sheet:
     if re.fullmatch(rf'[{_SEPARATORS}"\s]*+', text):
         raise IncentivaError(f"{name} is empty")
     declared = _SEPARATOR_LINE.match(text)
@@ -87,19 +83,6 @@ def read_delimited(name: str, content: bytes, expect: Sequence[str]) -> Sheet:
         )
         problems.raise_if_any()
     return sheet
-
-
-def _decode(name: str, content: bytes) -> str:
-    readings = charset_normalizer.from_bytes(
-        content, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False
-    )
-    reading = min(readings, key=lambda match: _ENCODINGS.index(match.encoding), default=None)
-    text = str(reading).removeprefix("\ufeff").rstrip("\x1a")
-    if reading is None or "\0" in text or text.startswith("%PDF"):
-        raise IncentivaError(
-            f"{name} is binary, damaged or in an unknown encoding; save it as CSV UTF-8 or as .xlsx"
-        )
-    return text
 
 
 def _unescaped(cells: pl.Series) -> pl.Series:

@@ -1,5 +1,6 @@
 """Find the row of column names, below any titles."""
 
+import re
 from collections.abc import Sequence
 from statistics import median_high
 
@@ -10,6 +11,9 @@ from incentiva.tables.numerals import look_like_values
 from incentiva.tables.spelling import plain
 
 SAMPLE_ROWS = 100
+# A second file may have another separator, and its byte-order mark keeps a quote from being read as one.
+NAME_EDGE = r'[,;|\t"]'
+_SUBTITLES = 2  # lines that may follow a title which is also a column's name
 
 
 def reach(row: Sequence[str]) -> int:
@@ -23,6 +27,22 @@ def count_expected(row: Sequence[str], expect: Sequence[str]) -> int:
 
 def find_header(rows: list[list[str]], expect: Sequence[str]) -> int:
     """The header's index among the first rows, which are trimmed and not all blank."""
+    top = _likeliest(rows, expect)
+    names = _names(rows[top])
+    # Where files were joined, the first one must not be skipped as a title.
+    for index, above in enumerate(map(_names, rows[:top])):
+        if above and (above <= names or above >= names):
+            subtitles = _SUBTITLES if len(above) == 1 < len(names) else 0
+            if sum(map(any, rows[index + 1 : top])) > subtitles:
+                return index
+    return top
+
+
+def _names(row: Sequence[str]) -> set[str]:
+    return {plain(part) for cell in row for part in re.split(NAME_EDGE, cell) if part}
+
+
+def _likeliest(rows: list[list[str]], expect: Sequence[str]) -> int:
     found = [count_expected(row, expect) for row in rows]
     if not any(found):
         return _by_shape(rows)

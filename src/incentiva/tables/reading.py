@@ -9,9 +9,11 @@ from typing import Any
 import numpy as np
 
 from incentiva.errors import IncentivaError
+from incentiva.tables.decoding import check_encoding, decode
 from incentiva.tables.delimited import read_delimited
 from incentiva.tables.memory import columns_of
 from incentiva.tables.numerals import Notation
+from incentiva.tables.repeats import refuse_repeated_header
 from incentiva.tables.spelling import PADDING
 from incentiva.tables.table import Sheet, Table
 from incentiva.tables.workbook import read_workbook
@@ -24,23 +26,34 @@ _WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".ods")
 
 
 def read_table(
-    source: Any, expect: Sequence[str] = (), *, decimal: str | None = None, sheet: str | None = None
+    source: Any,
+    expect: Sequence[str] = (),
+    *,
+    decimal: str | None = None,
+    sheet: str | None = None,
+    encoding: str | None = None,
 ) -> Table:
     """Read a CSV file, a workbook, a mapping of columns, a list of dicts or a data frame.
 
     `expect` names the required columns, which also locate the header. `decimal` is "." or ",", for files
-    whose numbers leave it open. `sheet` chooses among the sheets of a workbook; other sources ignore it.
+    whose numbers leave it open. `sheet` chooses among the sheets of a workbook, and `encoding` names
+    that of a text file; other sources ignore them.
     """
     if decimal not in (None, ".", ","):
         raise IncentivaError(f"decimal must be '.' or ',', not {decimal!r}")
+    if encoding is not None:
+        check_encoding(encoding)
     expect = [expect] if isinstance(expect, str) else list(expect)
     found = (
-        _from_file(source, expect, sheet) if isinstance(source, str | os.PathLike) else _from_memory(source)
+        _from_file(source, expect, sheet, encoding)
+        if isinstance(source, str | os.PathLike)
+        else _from_memory(source)
     )
     table = Table(found, decimal)
     table.require(expect)
     if not len(table):
         raise IncentivaError(f"{table.name} has column names but no rows")
+    refuse_repeated_header(found, expect)
     if isinstance(source, str | os.PathLike):
         _refuse_totals(found, decimal)
     return table
@@ -59,7 +72,7 @@ def _refuse_totals(sheet: Sheet, decimal: str | None) -> None:
             )
 
 
-def _from_file(source: Any, expect: Sequence[str], sheet: str | None) -> Sheet:
+def _from_file(source: Any, expect: Sequence[str], sheet: str | None, encoding: str | None) -> Sheet:
     path = Path(source).expanduser()
     try:
         if (size := path.stat().st_size) > MAX_BYTES:
@@ -75,7 +88,7 @@ def _from_file(source: Any, expect: Sequence[str], sheet: str | None) -> Sheet:
         raise IncentivaError(f"{path.name} is empty")
     if content.startswith(_WORKBOOK_SIGNATURES) or path.suffix.lower() in _WORKBOOK_SUFFIXES:
         return read_workbook(path.name, content, expect, sheet, MAX_BYTES)
-    return read_delimited(path.name, content, expect)
+    return read_delimited(path.name, decode(path.name, content, encoding), expect)
 
 
 def _from_memory(source: Any) -> Sheet:

@@ -9,10 +9,12 @@ import numpy as np
 
 from incentiva.errors import IncentivaError
 from incentiva.names import suggestion
-from incentiva.tables.cells import cell_text, cells_from
+from incentiva.tables.cells import Cells, cell_text, cells_from
 from incentiva.tables.header import SAMPLE_ROWS, check_header, count_expected, find_header
 from incentiva.tables.spelling import PADDING, plain
 from incentiva.tables.table import Sheet
+
+_ROUNDED_FROM = 1e15  # Excel keeps 15 digits
 
 
 def read_workbook(name: str, content: bytes, expect: Sequence[str], wanted: str | None, limit: int) -> Sheet:
@@ -36,9 +38,18 @@ def read_workbook(name: str, content: bytes, expect: Sequence[str], wanted: str 
     check_header(name, top + 1, header, expect)
     body = grids[title][top + 1 :]
     named = [position for position, cell in enumerate(header) if cell]
-    columns = [cells_from([row[position] for row in body]).trimmed() for position in named]
+    columns = [_column([row[position] for row in body]) for position in named]
     used = np.flatnonzero(np.any([(cells.text != "").to_numpy() for cells in columns], axis=0))
     return Sheet(name, [header[p] for p in named], [cells.take(used) for cells in columns], used + top + 2)
+
+
+def _column(values: list[Any]) -> Cells:
+    """A number that has lost digits is spelled so that it cannot pass for an exact id."""
+    cells = cells_from(values).trimmed()
+    if cells.stored is None or (rounded := (cells.stored.abs() >= _ROUNDED_FROM).arg_true()).is_empty():
+        return cells
+    spelled = [f"{value:.14e}" for value in cells.stored.gather(rounded)]
+    return Cells(cells.text.scatter(rounded, spelled), cells.stored)
 
 
 def _load(name: str, content: bytes, wanted: str | None, limit: int) -> tuple[dict[str, Any], bool]:
