@@ -36,6 +36,32 @@ def test_code_is_kept_until_any_source_changes(tmp_path):
     assert python(PROGRAM, **where) == "77 True"
 
 
+def test_damage_means_compiling_again(tmp_path):
+    program = PROGRAM.replace("bool(compiled)", "len(compiled)")
+    where = {"INCENTIVA_CACHE": str(tmp_path)}
+    from_nothing = python(program, **where)
+    whole = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    assert len(whole) > 1
+
+    def overwritten(content, block):
+        start = len(content) // 4
+        return content[:start] + block + content[start + len(block) :]
+
+    contents = list(whole.values())
+    damaged = {
+        "zeroed": [overwritten(content, bytes(512)) for content in contents],
+        "flipped": [overwritten(content, bytes([content[len(content) // 4] ^ 1])) for content in contents],
+        "truncated": [content[:-1] for content in contents],
+        "emptied": [b""] * len(contents),
+        "swapped": contents[1:] + contents[:1],
+    }
+    for damage, contents in damaged.items():
+        for path, content in zip(whole, contents):
+            path.write_bytes(content)
+        assert python(program, **where) == from_nothing, damage
+    assert python(program, **where) == "1 0"
+
+
 def test_a_cache_that_cannot_be_written_is_done_without(tmp_path):
     (tmp_path / "file").touch()
     assert python(PROGRAM, INCENTIVA_CACHE=str(tmp_path / "file" / "cache")) == "1 True"

@@ -1,7 +1,7 @@
 """Machine code on disk, keyed by every source that could have gone into it.
 
 Numba's own cache watches only the file of the function that was called, and its index can be crossed by
-two processes that compile at once. Here each signature has one file, which is written atomically.
+two processes that compile at once. Here each signature has one file, which is written atomically and sealed.
 """
 
 import contextlib
@@ -12,21 +12,22 @@ import pickle
 import re
 import sys
 import time
-import uuid
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 import numba
 import numpy as np
-import platformdirs
 from numba.core import event, serialize
 from numba.core.caching import NullCache
 from numba.core.compiler import CompileResult
 from numba.core.runtime import rtsys
 
+from incentiva.errors import IncentivaError
+from incentiva.files import CACHE_FOLDER, write_file
+
 _PACKAGE = Path(__file__).parent.parent
-_FOLDER = Path(os.environ.get("INCENTIVA_CACHE") or platformdirs.user_cache_dir("incentiva"))
+_SEAL_BYTES = hashlib.sha256().digest_size
 _UNUSED_SECONDS = 30 * 24 * 3600
 _IMPORT = re.compile(rb"^\s*(?:from|import) (incentiva\.[\w.]+)", re.MULTILINE)
 _TOOLCHAIN = repr(
@@ -62,8 +63,13 @@ def _files_behind(module: str) -> frozenset[Path]:
     return frozenset(found)
 
 
+def _seal(path: Path, code: bytes) -> bytes:
+    """Damaged machine code would be run as it is. The name is included, so that a swap is damage too."""
+    return hashlib.sha256(path.name.encode() + code).digest()
+
+
 class DiskCache(NullCache):
-    """The cache of one function. A folder that cannot be used only means compiling again."""
+    """The cache of one function. A damaged file, or a folder that cannot be used, only means compiling again."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
         self._function = function
@@ -78,38 +84,40 @@ class DiskCache(NullCache):
     def _path(self, signature: Any, codegen: Any, sources: list[Path]) -> Path:
         key = f"{_TOOLCHAIN} {codegen.magic_tuple()} {self._function.__module__} {signature}"
         digest = hashlib.sha256(b"\0".join([key.encode(), *(_SOURCES[path] for path in sources)]))
-        return _FOLDER / f"{self._function.__qualname__}-{digest.hexdigest()[:32]}.incentiva-code"
+        return CACHE_FOLDER / f"{self._function.__qualname__}-{digest.hexdigest()[:32]}.incentiva-code"
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         if not (sources := self._sources(sig)):
             return None
         path = self._path(sig, target_context.codegen(), sources)
         try:
-            stored = pickle.loads(path.read_bytes())
-        except (OSError, EOFError, pickle.UnpicklingError):
+            content = path.read_bytes()
+        except OSError:
+            return None
+        seal, code = content[:_SEAL_BYTES], content[_SEAL_BYTES:]
+        if seal != _seal(path, code):
             return None
         with contextlib.suppress(OSError):
             os.utime(path)
         # Loading needs only the runtime. Numba's tables of all it can compile take half a second more.
         rtsys.initialize(target_context)
-        return CompileResult._rebuild(target_context, *stored)
+        return CompileResult._rebuild(target_context, *pickle.loads(code))
 
     def save_overload(self, sig: Any, cres: Any) -> None:
         sources = self._sources(sig)
-        with contextlib.suppress(OSError):
+        with contextlib.suppress(OSError, IncentivaError):
             # A file that was edited and then imported late is not the one in the key.
             edited = any(path.read_bytes() != _SOURCES[path] for path in sources)
             if sources and not edited and not cres.library.has_dynamic_globals:
                 _prepare_folder()
-                draft = _FOLDER / f"{uuid.uuid4().hex}.incentiva-code"
-                draft.write_bytes(serialize.dumps(cres._reduce()))
-                draft.replace(self._path(sig, cres.codegen, sources))
+                path, code = self._path(sig, cres.codegen, sources), serialize.dumps(cres._reduce())
+                write_file(path, _seal(path, code) + code)
 
 
 @functools.cache
 def _prepare_folder() -> None:
-    _FOLDER.mkdir(parents=True, exist_ok=True)
-    for path in _FOLDER.glob("*.incentiva-code"):
+    CACHE_FOLDER.mkdir(parents=True, exist_ok=True)
+    for path in CACHE_FOLDER.glob("*.incentiva-code"):
         if time.time() - path.stat().st_mtime > _UNUSED_SECONDS:
             path.unlink(missing_ok=True)
 
