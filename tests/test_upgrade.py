@@ -29,7 +29,8 @@ def old_db(new_db, tmp_path):
     tables.reflect(source)
     with source.connect() as old, engine(db).begin() as new:
         for table in tables.sorted_tables:
-            new.execute(table.insert(), [row._asdict() for row in old.execute(table.select())])
+            target = sa.Table(table.name, sa.MetaData(), autoload_with=new)
+            new.execute(target.insert(), [row._asdict() for row in old.execute(table.select())])
     return db
 
 

@@ -13,7 +13,7 @@ def printable(text: str) -> str:
     return _STEERING.sub(lambda code: code[0].encode("unicode_escape").decode(), text)
 
 
-def say(text: str) -> None:
+def say(text: str = "") -> None:
     print(printable(text))
 
 

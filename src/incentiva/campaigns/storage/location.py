@@ -39,7 +39,8 @@ def locate(db: FilePath | None) -> Location:
     text = (os.environ.get("INCENTIVA_DB") or DEFAULT_FILE) if db is None else os.fspath(db)
     if found := _URL.fullmatch(text.strip()):
         user, password = (part and unquote(part) for part in found.group("user", "password"))
-        return _server(sa.make_url(f"postgresql://{found['place']}").set(username=user, password=password))
+        place = found["place"].replace("@", "%40")
+        return _server(sa.make_url(f"postgresql://{place}").set(username=user, password=password))
     if re.match(r"sqlite(\+pysqlite)?:///", text):
         text = sa.make_url(text).database or ""
     elif not os.path.isfile(text):
