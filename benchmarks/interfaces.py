@@ -41,7 +41,7 @@ class ByHand:
 
 
 def interfaces(folder: Path) -> None:
-    from incentiva.simulation.seating import build_principal
+    from incentiva.simulation.assembly import build_principal
 
     heading(
         "Every principal: µs a round in the simulator and by offer/observe; seconds for 10 runs by command"

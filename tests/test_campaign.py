@@ -13,7 +13,7 @@ from campaigning import FIXTURES, SETTINGS, answers, everyone_accepts, kill_afte
 
 import incentiva as inc
 from incentiva.campaigns.impact import lift_over_control
-from incentiva.tables import read_table, write_table
+from incentiva.io.tables import read_table, write_table
 
 
 def test_money_is_exact_and_the_budget_holds_when_everyone_accepts(start):

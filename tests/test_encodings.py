@@ -1,8 +1,8 @@
 import pytest
 
-from incentiva.errors import IncentivaError
+from incentiva.core.errors import IncentivaError
+from incentiva.io.tables import read_table
 from incentiva.simulation.menus import read_menus
-from incentiva.tables import read_table
 
 WESTERN = ["Zoë", "José", "Núñez", "João", "Søren", "Niccolò", "Þór", "O’Brien", "€5", "SÃO JOÃO", "Ärzte"]
 UTF_8_BY_CHANCE = ["JOSÉ’S Café", "„Weiß“", "«\xa0café\xa0»"]

@@ -1,14 +1,21 @@
 """Imports run one way through the package."""
 
 import ast
-import graphlib
 from pathlib import Path
 
 import incentiva
 
 PACKAGE = Path(incentiva.__file__).parent
-ROWS = [{"bandits", "geometry", "choice"}, {"principals", "agents"}, {"simulation"}, {"studies", "campaigns"}]
-ROWS += [{"reports"}, {"api"}, {"cli", "__main__"}]
+ROWS = [
+    {"core"},
+    {"io"},
+    {"compilation", "tables"},
+    {"primitives"},
+    {"bandits", "geometry", "choice"},
+    {"fitting"},
+]
+ROWS += [{"principals", "agents"}, {"simulation"}, {"studies", "campaigns"}, {"reports"}, {"api"}, {"cli"}]
+ROWS += [{"__init__", "__main__"}]
 
 
 def imports_by_folder():
@@ -22,19 +29,12 @@ def imports_by_folder():
 
 
 def row(folder):
-    return next((index + 1 for index, folders in enumerate(ROWS) if folder in folders), 0)
+    return next(index for index, folders in enumerate(ROWS) if folder in folders)
 
 
 def test_a_folder_imports_only_from_rows_above_it():
     found = imports_by_folder()
-    pairs = {
-        (folder, other)
-        for folder, others in found.items()
-        for other in others
-        if 0 < row(other) >= row(folder)
-    }
-    assert pairs == {("__main__", "cli")}
-    graphlib.TopologicalSorter(found).prepare()
+    assert [(one, other) for one in found for other in found[one] if row(other) >= row(one)] == []
 
 
 def test_every_public_name_exists_and_is_in_the_reference():

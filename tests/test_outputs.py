@@ -11,8 +11,8 @@ import pytest
 from campaigning import FIXTURES, SETTINGS, names
 
 import incentiva as inc
-from incentiva import files
-from incentiva.tables import write_table
+from incentiva.io import files
+from incentiva.io.tables import write_table
 
 PILOT = FIXTURES.parent.parent / "examples" / "pilot.csv"
 OFFER = "campaign", "offer", "people.csv", "--batch"
@@ -65,7 +65,7 @@ def test_offers_are_replaced_only_while_the_ledger_can_make_them_again(campaign,
     edited = Path(out).read_bytes() + b"a remark"
     Path(out).write_bytes(edited)
     assert "replaced/2" in command(*OFFER, "four", "--out", out, notes=True)
-    assert [Path("replaced", shelf, out).read_bytes() for shelf in "12"] == [second, edited]
+    assert [Path("replaced", aside, out).read_bytes() for aside in "12"] == [second, edited]
     assert os.stat(out).st_mode & 0o777 == 0o640
 
 
@@ -115,7 +115,7 @@ def test_a_full_disk_gives_a_message_and_changes_nothing(campaign, command, monk
 def test_a_kill_leaves_the_old_file_and_nothing_else(tmp_path):
     program = """
 import os, pathlib, sys
-from incentiva.files import write_file
+from incentiva.io.files import write_file
 os.fsync = lambda _: os.kill(os.getpid(), 9)
 write_file(pathlib.Path(sys.argv[1]), b"new")
 """

@@ -4,7 +4,7 @@ import pytest
 from scipy import stats
 
 import incentiva as inc
-from incentiva.streams import Lane, child_seeds
+from incentiva.primitives.streams import Purpose, child_seeds
 
 
 @numba.njit
@@ -32,6 +32,6 @@ def test_beta_draws(a, b):
 
 
 def test_lanes_and_neighbouring_seeds_are_unrelated():
-    draws = [normals(inc.Stream(seed, lane), 20_000) for seed in (0, 1, 2) for lane in Lane]
+    draws = [normals(inc.Stream(seed, purpose), 20_000) for seed in (0, 1, 2) for purpose in Purpose]
     assert np.abs(np.corrcoef(draws) - np.eye(len(draws))).max() < 0.03
     assert len(set(np.concatenate([child_seeds(seed, 0, 10_000) for seed in range(10)]))) == 100_000

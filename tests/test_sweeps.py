@@ -187,7 +187,7 @@ def test_a_cluster_gives_the_same_bits_although_a_worker_is_killed(own_study, tm
 
 def test_a_missing_scheduler_is_explained(command, monkeypatch):
     pytest.importorskip("distributed")
-    monkeypatch.setattr("incentiva.studies.cluster._CONNECT_SECONDS", 0.3)
+    monkeypatch.setattr("incentiva.studies.execution.cluster._CONNECT_SECONDS", 0.3)
     with socket.socket() as unanswered:
         unanswered.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{unanswered.getsockname()[1]}"

@@ -12,8 +12,8 @@ import xlsxwriter
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from incentiva.errors import IncentivaError
-from incentiva.tables import Problems, plain, read_table, reading, write_table
+from incentiva.core.errors import IncentivaError
+from incentiva.io.tables import Problems, plain, read_table, reading, write_table
 
 CLEAN = "person,offer_id,reward\nJosé,00123,0.5\nZoë,7,1234.25\n"
 EUROPEAN = CLEAN.replace(",", ";").replace(".", ",")
@@ -415,5 +415,5 @@ def test_round_trip(tmp_path_factory, rows, suffix):
 
 
 def test_excel_libraries_load_only_when_needed():
-    code = "import sys, incentiva.tables; assert not {'xlsxwriter', 'python_calamine'} & set(sys.modules)"
+    code = "import sys, incentiva.io.tables; assert not {'xlsxwriter', 'python_calamine'} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)

@@ -6,13 +6,12 @@ from incentiva.agents.changing import Changing
 from incentiva.agents.erratic import Erratic
 from incentiva.agents.greedy import Greedy
 from incentiva.agents.learning import Learning
-from incentiva.agents.own import OwnAgentSeat
+from incentiva.agents.own import OwnAgentAdapter
 from incentiva.agents.populations import Curve, Fitted, Logit, MixedLogit
 from incentiva.agents.strategic import Strategic
-from incentiva.compilation import is_builtin
-from incentiva.parts import Registry, Spec, build_seeded, require_methods
-from incentiva.preferences import Preferences
-from incentiva.streams import Lane
+from incentiva.core.parts import Registry, Spec, is_builtin, require_methods
+from incentiva.primitives.preferences import Preferences
+from incentiva.primitives.streams import Purpose, build_seeded
 
 __all__ = ["Changing", "Curve", "Erratic", "Fitted", "Greedy", "Learning", "Logit", "MixedLogit", "Strategic"]
 
@@ -25,10 +24,10 @@ AGENTS: Registry = {
 }
 
 
-def seat_agent(spec: Spec, preferences: Preferences, seed: int, **facts: Any) -> Any:
+def build_agent(spec: Spec, preferences: Preferences, seed: int, **facts: Any) -> Any:
     """The agent that `spec` names, ready for the simulator."""
-    agent = build_seeded("agent", spec, AGENTS, seed, Lane.AGENT, preferences=preferences, **facts)
+    agent = build_seeded("agent", spec, AGENTS, seed, Purpose.AGENT, preferences=preferences, **facts)
     if is_builtin(type(agent)):
         return agent
     require_methods("agent", agent, "choose")
-    return OwnAgentSeat(agent, preferences)
+    return OwnAgentAdapter(agent, preferences)

@@ -3,10 +3,10 @@
 from typing import Any
 
 from incentiva.compilation import Compiled, inline
-from incentiva.contracts import Bid, Floats
-from incentiva.errors import IncentivaError
-from incentiva.preferences import Preferences
-from incentiva.validation import floats
+from incentiva.core.contracts import Bid, Floats
+from incentiva.core.errors import IncentivaError
+from incentiva.core.validation import floats
+from incentiva.primitives.preferences import Preferences
 
 
 def other_weights(name: str, value: Any, preferences: Preferences) -> Floats:

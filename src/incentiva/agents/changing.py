@@ -6,11 +6,11 @@ import numpy as np
 
 from incentiva.agents.base import other_weights
 from incentiva.agents.greedy import Greedy
-from incentiva.contracts import Floats
-from incentiva.linalg import copy_into
-from incentiva.preferences import Preferences
-from incentiva.streams import Stream
-from incentiva.validation import whole
+from incentiva.compilation.linalg import copy_into
+from incentiva.core.contracts import Floats
+from incentiva.core.validation import whole
+from incentiva.primitives.preferences import Preferences
+from incentiva.primitives.streams import Stream
 
 
 class Changing(Greedy):

@@ -1,11 +1,11 @@
 """An agent who sometimes chooses at random."""
 
 from incentiva.agents.greedy import Greedy
-from incentiva.contracts import Bid, Floats
-from incentiva.errors import IncentivaError
-from incentiva.preferences import Preferences
-from incentiva.streams import Stream
-from incentiva.validation import MAX_HORIZON, number, whole
+from incentiva.core.contracts import Bid, Floats
+from incentiva.core.errors import IncentivaError
+from incentiva.core.validation import MAX_HORIZON, number, whole
+from incentiva.primitives.preferences import Preferences
+from incentiva.primitives.streams import Stream
 
 
 class Erratic(Greedy):

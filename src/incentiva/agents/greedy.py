@@ -3,12 +3,12 @@
 import numpy as np
 
 from incentiva.agents.base import Agent
-from incentiva.bids import payment_on
 from incentiva.compilation import inline
-from incentiva.contracts import SEVERAL, Bid, Floats
-from incentiva.names import one_of
-from incentiva.preferences import Preferences
-from incentiva.streams import Stream
+from incentiva.core.contracts import SEVERAL, Bid, Floats
+from incentiva.core.names import one_of
+from incentiva.primitives.bids import payment_on
+from incentiva.primitives.preferences import Preferences
+from incentiva.primitives.streams import Stream
 
 # How a tied option's payment counts in its favour.
 TIE_RULES = {"for": 1.0, "against": -1.0, "random": 0.0}

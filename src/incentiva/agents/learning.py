@@ -6,11 +6,11 @@ import numpy as np
 
 from incentiva.agents.greedy import Greedy
 from incentiva.bandits.ridge import RidgeBandit
-from incentiva.contracts import Bid, Floats
-from incentiva.linalg import copy_into
-from incentiva.preferences import Preferences
-from incentiva.streams import Stream
-from incentiva.validation import number
+from incentiva.compilation.linalg import copy_into
+from incentiva.core.contracts import Bid, Floats
+from incentiva.core.validation import number
+from incentiva.primitives.preferences import Preferences
+from incentiva.primitives.streams import Stream
 
 
 class Learning(Greedy):

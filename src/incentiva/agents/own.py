@@ -3,13 +3,13 @@
 import numpy as np
 
 from incentiva.agents.base import Agent
-from incentiva.bids import payment_on
-from incentiva.contracts import Bid, Floats, OwnAgent
-from incentiva.errors import IncentivaError
-from incentiva.preferences import Preferences
+from incentiva.core.contracts import Bid, Floats, OwnAgent
+from incentiva.core.errors import IncentivaError
+from incentiva.primitives.bids import payment_on
+from incentiva.primitives.preferences import Preferences
 
 
-class OwnAgentSeat(Agent):
+class OwnAgentAdapter(Agent):
     """Hands him copies of the round's values and payments, and checks his answer."""
 
     def __init__(self, inner: OwnAgent, preferences: Preferences) -> None:

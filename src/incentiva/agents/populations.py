@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 
 from incentiva.choice.data import MAX_POPULATION_ARMS, People, checked_people
-from incentiva.choice.fitting import Fit, load_fit
 from incentiva.choice.logit import probabilities
 from incentiva.choice.offers import Prospects, best_offers, boosts_of
-from incentiva.contracts import Floats, Ints
-from incentiva.errors import IncentivaError
-from incentiva.names import known_keys
-from incentiva.parts import Registry
-from incentiva.validation import floats, number, whole
+from incentiva.core.contracts import Floats, Ints
+from incentiva.core.errors import IncentivaError
+from incentiva.core.names import known_keys
+from incentiva.core.parts import Registry
+from incentiva.core.validation import floats, number, whole
+from incentiva.fitting.fit import Fit, load_fit
 
 _MENUS = 2_000
 _TYPES = 64

@@ -4,9 +4,9 @@ from typing import Any
 
 from incentiva.agents.base import other_weights
 from incentiva.agents.greedy import Greedy
-from incentiva.contracts import Floats
-from incentiva.preferences import Preferences
-from incentiva.streams import Stream
+from incentiva.core.contracts import Floats
+from incentiva.primitives.preferences import Preferences
+from incentiva.primitives.streams import Stream
 
 
 class Strategic(Greedy):

@@ -24,16 +24,16 @@ from incentiva.campaigns.storage import schema
 from incentiva.campaigns.storage.database import WAIT_SECONDS, Access, Database
 from incentiva.campaigns.storage.ledger import Ledger, now
 from incentiva.campaigns.storage.migrations import stored_version, upgrade
-from incentiva.choice.fitting import load_fit
-from incentiva.errors import IncentivaError
-from incentiva.files import FilePath, user_path
-from incentiva.forking import refuse_after_fork
-from incentiva.names import one_of
-from incentiva.outputs import Notify, Outputs, check_output, make_folder, save
-from incentiva.parts import build, located
-from incentiva.settings_file import read_settings
-from incentiva.tables import plain, read_table
-from incentiva.tables.writing import TABLE_SUFFIXES, table_bytes
+from incentiva.core.errors import IncentivaError
+from incentiva.core.names import one_of
+from incentiva.core.parts import build, located
+from incentiva.fitting.fit import load_fit
+from incentiva.io.files import FilePath, user_path
+from incentiva.io.forking import refuse_after_fork
+from incentiva.io.outputs import Notify, Outputs, check_output, make_folder, save
+from incentiva.io.settings_file import read_settings
+from incentiva.io.tables import plain, read_table
+from incentiva.io.tables.writing import TABLE_SUFFIXES, table_bytes
 
 _LOG = logging.getLogger("incentiva")
 

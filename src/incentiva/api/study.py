@@ -4,11 +4,11 @@ import logging
 from collections.abc import Iterable
 from pathlib import Path
 
-from incentiva.files import user_path
-from incentiva.outputs import Notify, save
+from incentiva.io.files import user_path
+from incentiva.io.outputs import Notify, save
+from incentiva.studies.execution.runner import Progress, play_study
 from incentiva.studies.folder import ResultsFolder, load_results
 from incentiva.studies.results import Results
-from incentiva.studies.runner import Progress, play_study
 from incentiva.studies.study import Source, load_study
 
 _LOG = logging.getLogger("incentiva")

@@ -11,10 +11,9 @@ from incentiva.bandits.oful import CWOFUL, OFUL
 from incentiva.bandits.own import BlackBox, OwnLinearBandit, OwnPricedBandit
 from incentiva.bandits.thompson import Thompson
 from incentiva.bandits.ucb import UCB
-from incentiva.compilation import is_builtin
-from incentiva.errors import IncentivaError
-from incentiva.parts import Registry, Spec, build_seeded, parameters, require_methods
-from incentiva.streams import Lane
+from incentiva.core.errors import IncentivaError
+from incentiva.core.parts import Registry, Spec, is_builtin, parameters, require_methods
+from incentiva.primitives.streams import Purpose, build_seeded
 
 __all__ = ["CWOFUL", "KLUCB", "MOSS", "OFUL", "UCB", "AutoMOSS", "AutoOFUL", "LinearThompson", "Thompson"]
 
@@ -29,7 +28,7 @@ LINEAR_BANDITS: Registry = {
 
 def priced_bandit(spec: Spec, arms: int, seed: int, **facts: Any) -> Any:
     """The bandit that `spec` names, behind the `PricedBandit` contract."""
-    bandit = build_seeded("bandit", spec, BANDITS, seed, Lane.BANDIT, arms=arms, **facts)
+    bandit = build_seeded("bandit", spec, BANDITS, seed, Purpose.BANDIT, arms=arms, **facts)
     require_methods("bandit for fixed arms", bandit, "select", "update")
     if parameters(bandit.select):
         raise IncentivaError(
@@ -44,7 +43,7 @@ def priced_bandit(spec: Spec, arms: int, seed: int, **facts: Any) -> Any:
 
 def linear_bandit(spec: Spec, dim: int, seed: int, **facts: Any) -> Any:
     """The bandit that `spec` names, behind the `LinearBandit` contract."""
-    bandit = build_seeded("linear bandit", spec, LINEAR_BANDITS, seed, Lane.BANDIT, dim=dim, **facts)
+    bandit = build_seeded("linear bandit", spec, LINEAR_BANDITS, seed, Purpose.BANDIT, dim=dim, **facts)
     require_methods("linear bandit", bandit, "select", "update")
     if not parameters(bandit.select):
         raise IncentivaError(f"{type(bandit).__name__} is no linear bandit: it needs select(actions, prices)")

@@ -7,8 +7,8 @@ import numpy as np
 from incentiva.bandits.index import check_arm
 from incentiva.bandits.ranking import Ranking
 from incentiva.compilation import Compiled, inline, rarely_runs
-from incentiva.contracts import Lever
-from incentiva.validation import MAX_ARMS, number, positive, whole
+from incentiva.core.contracts import RewardFeed
+from incentiva.core.validation import MAX_ARMS, number, positive, whole
 
 # The variance of all arms counts as this many rewards of each.
 _BORROWED = 8
@@ -71,7 +71,7 @@ class AutoMOSS(Compiled):
         self._store(arm, 1, self.totals[arm] + excess, self.squares[arm] + excess * excess)
 
     @inline
-    def repeat(self, arm: int, lever: Lever, limit: int) -> int:
+    def repeat(self, arm: int, feed: RewardFeed, limit: int) -> int:
         limit = min(limit, int(self.bonus_due[arm] - self.counts[arm]), self.survey_due - self.rounds)
         if arm != self.ranking.leader or limit <= 0:
             return 0
@@ -79,7 +79,7 @@ class AutoMOSS(Compiled):
         reach = self.reach
         rounds, offset, rival = 0, self.bonuses[arm] - self.prices[arm], self.ranking.runner_up_score
         while rounds == 0 or (rounds < limit and self._shrunk(total, count) + offset > rival):
-            excess = lever.pull() - self.origin
+            excess = feed.next_reward() - self.origin
             total, squares, count, rounds = total + excess, squares + excess * excess, count + 1, rounds + 1
             reach = max(reach, abs(excess))
         self.reach = reach

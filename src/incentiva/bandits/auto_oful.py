@@ -4,8 +4,7 @@ import math
 
 from incentiva.bandits.ridge import RidgeBandit, best_net_of_price, check_menu
 from incentiva.compilation import inline
-from incentiva.contracts import Floats
-from incentiva.linalg import (
+from incentiva.compilation.linalg import (
     add_scaled,
     column_norms,
     combine,
@@ -15,7 +14,8 @@ from incentiva.linalg import (
     multiply,
     transposed,
 )
-from incentiva.validation import number, positive, whole
+from incentiva.core.contracts import Floats
+from incentiva.core.validation import number, positive, whole
 
 # As a share of the first menu's squared length. So small a ridge assumes nothing about the size of θ.
 _RIDGE = 1e-10

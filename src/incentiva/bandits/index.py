@@ -4,10 +4,10 @@ import numpy as np
 
 from incentiva.bandits.ranking import Ranking
 from incentiva.compilation import inline, kernel
-from incentiva.contracts import Lever
-from incentiva.errors import IncentivaError
-from incentiva.stepwise import Stepwise
-from incentiva.validation import MAX_ARMS, whole
+from incentiva.core.contracts import RewardFeed
+from incentiva.core.errors import IncentivaError
+from incentiva.core.validation import MAX_ARMS, whole
+from incentiva.primitives.stepwise import Stepwise
 
 
 @kernel
@@ -63,13 +63,13 @@ class IndexBandit(ArmBandit):
         self.ranking.set_score(arm, self.index(total, count) - self.prices[arm])
 
     @inline
-    def repeat(self, arm: int, lever: Lever, limit: int) -> int:
+    def repeat(self, arm: int, feed: RewardFeed, limit: int) -> int:
         if arm != self.ranking.leader or limit == 0:
             return 0
         total, count, price = self.totals[arm], self.counts[arm], self.prices[arm]
         rounds, score, rival = 0, np.inf, self.ranking.runner_up_score
         while rounds == 0 or (rounds < limit and score > rival):
-            reward = lever.pull()
+            reward = feed.next_reward()
             self.check_reward(reward)
             total, count, rounds = total + reward, count + 1, rounds + 1
             score = self.index(total, count) - price

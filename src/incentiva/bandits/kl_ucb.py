@@ -4,8 +4,8 @@ import math
 
 from incentiva.bandits.index import IndexBandit
 from incentiva.compilation import inline, kernel
-from incentiva.errors import IncentivaError
-from incentiva.validation import number, whole
+from incentiva.core.errors import IncentivaError
+from incentiva.core.validation import number, whole
 
 
 class KLUCB(IndexBandit):

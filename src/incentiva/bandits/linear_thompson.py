@@ -1,10 +1,10 @@
 """Thompson sampling for linear rewards (Agrawal and Goyal)."""
 
 from incentiva.bandits.ridge import RidgeBandit, best_net_of_price, check_menu
-from incentiva.contracts import Floats
-from incentiva.linalg import add_scaled, apply
-from incentiva.streams import Stream
-from incentiva.validation import number, positive
+from incentiva.compilation.linalg import add_scaled, apply
+from incentiva.core.contracts import Floats
+from incentiva.core.validation import number, positive
+from incentiva.primitives.streams import Stream
 
 
 class LinearThompson(RidgeBandit):

@@ -4,8 +4,8 @@ import math
 
 from incentiva.bandits.ridge import RidgeBandit
 from incentiva.compilation import inline
-from incentiva.contracts import Floats
-from incentiva.validation import number, positive, whole
+from incentiva.core.contracts import Floats
+from incentiva.core.validation import number, positive, whole
 
 
 class OFUL(RidgeBandit):

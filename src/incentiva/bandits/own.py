@@ -7,8 +7,8 @@ import numpy as np
 from incentiva.bandits.index import ArmBandit
 from incentiva.bandits.ridge import RidgeBandit
 from incentiva.compilation import Compiled
-from incentiva.contracts import Floats
-from incentiva.errors import IncentivaError
+from incentiva.core.contracts import Floats
+from incentiva.core.errors import IncentivaError
 
 
 class BlackBox(ArmBandit):

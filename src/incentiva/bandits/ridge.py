@@ -5,10 +5,10 @@ import math
 import numpy as np
 
 from incentiva.compilation import Compiled, inline, kernel
-from incentiva.contracts import Floats
-from incentiva.errors import IncentivaError
-from incentiva.linalg import add_scaled, apply, column_norms, combine, dot, multiply, transposed
-from incentiva.validation import MAX_DIM, positive, whole
+from incentiva.compilation.linalg import add_scaled, apply, column_norms, combine, dot, multiply, transposed
+from incentiva.core.contracts import Floats
+from incentiva.core.errors import IncentivaError
+from incentiva.core.validation import MAX_DIM, positive, whole
 
 
 class RidgeBandit(Compiled):

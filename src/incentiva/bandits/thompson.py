@@ -6,8 +6,8 @@ import numpy as np
 
 from incentiva.bandits.index import ArmBandit, check_arm
 from incentiva.compilation import inline
-from incentiva.streams import Stream
-from incentiva.validation import MAX_ARMS, number, whole
+from incentiva.core.validation import MAX_ARMS, number, whole
+from incentiva.primitives.streams import Stream
 
 
 class Thompson(ArmBandit):

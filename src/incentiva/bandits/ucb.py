@@ -4,7 +4,7 @@ import math
 
 from incentiva.bandits.index import IndexBandit
 from incentiva.compilation import inline
-from incentiva.validation import number, whole
+from incentiva.core.validation import number, whole
 
 
 class UCB(IndexBandit):

@@ -10,7 +10,7 @@ import zlib
 import numpy as np
 import polars as pl
 
-from incentiva.contracts import Ints
+from incentiva.core.contracts import Ints
 
 _LETTERS = np.frombuffer(b"bcdfghjkmnpqrtvx", np.uint8)
 

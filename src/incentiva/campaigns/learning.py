@@ -11,9 +11,9 @@ import numpy as np
 from incentiva.campaigns.money import UNIT
 from incentiva.campaigns.storage import schema
 from incentiva.campaigns.storage.ledger import UNKNOWN, Ledger
-from incentiva.choice.fitting import Fit
+from incentiva.fitting.fit import Fit
+from incentiva.primitives.streams import child_seed
 from incentiva.principals import PopulationPrincipal
-from incentiva.streams import child_seed
 
 # A batch of one is complete as soon as its person accepts. So batches are pooled up to this many people.
 COHORT_SIZE = 30

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from incentiva.errors import IncentivaError
+from incentiva.core.errors import IncentivaError
 
 _PLACES = 6
 UNIT = 10**_PLACES

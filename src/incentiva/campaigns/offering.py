@@ -15,9 +15,9 @@ from incentiva.campaigns.people import Listed
 from incentiva.campaigns.single_agent import single_agent_plan
 from incentiva.campaigns.storage import schema
 from incentiva.campaigns.storage.ledger import Ledger, Offers, now
-from incentiva.contracts import Ints
-from incentiva.errors import IncentivaError
-from incentiva.streams import Lane
+from incentiva.core.contracts import Ints
+from incentiva.core.errors import IncentivaError
+from incentiva.primitives.streams import Purpose
 
 _PAIRS_SHOWN = 5
 
@@ -75,7 +75,9 @@ def make_offers(ledger: Ledger, listed: Listed, name: str) -> Offered:
         )
 
     first = ledger.totals["offers"] + 1
-    control = np.random.default_rng([settings.seed, first, Lane.GAME]).random(size) < settings.control_share
+    control = (
+        np.random.default_rng([settings.seed, first, Purpose.GAME]).random(size) < settings.control_share
+    )
     limits = _limits(ledger, listed.names) * ~control
     if settings.principal["type"] == "population":
         learner = load_learner(ledger, writes=True)

@@ -9,9 +9,9 @@ import polars as pl
 from incentiva.campaigns.identity import HOW_TO_RULE, identities, person_keys, ruined
 from incentiva.campaigns.settings import Settings
 from incentiva.choice.data import People, checked_people
-from incentiva.tables import Problems, plain, read_table
-from incentiva.tables.grouping import first_seen
-from incentiva.validation import whole
+from incentiva.core.validation import whole
+from incentiva.io.tables import Problems, plain, read_table
+from incentiva.io.tables.grouping import first_seen
 
 MAX_CAMPAIGN_BATCH = 2_000_000
 _LONGEST_ID = 500

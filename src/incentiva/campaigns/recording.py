@@ -13,11 +13,11 @@ from incentiva.campaigns.money import to_decimal, total
 from incentiva.campaigns.offering import committed_to, find_batch, offers_to
 from incentiva.campaigns.storage import schema
 from incentiva.campaigns.storage.ledger import OPEN, UNKNOWN, Ledger, Offers, now
-from incentiva.contracts import Floats, Ints
-from incentiva.errors import IncentivaError
-from incentiva.names import one_of, suggestion
-from incentiva.tables import Problems, Table
-from incentiva.validation import MAX_MAGNITUDE, number
+from incentiva.core.contracts import Floats, Ints
+from incentiva.core.errors import IncentivaError
+from incentiva.core.names import one_of, suggestion
+from incentiva.core.validation import MAX_MAGNITUDE, number
+from incentiva.io.tables import Problems, Table
 
 
 @dataclass(frozen=True)

@@ -8,11 +8,11 @@ from typing import Any
 from incentiva.campaigns.identity import ID_RULES
 from incentiva.campaigns.money import UNIT, to_units
 from incentiva.choice.data import MAX_POPULATION_ARMS, MAX_POPULATION_DIM
-from incentiva.errors import IncentivaError
-from incentiva.names import known_keys, one_of
-from incentiva.parts import located
-from incentiva.tables import plain
-from incentiva.validation import by_option, checked_seed, number, whole
+from incentiva.core.errors import IncentivaError
+from incentiva.core.names import known_keys, one_of
+from incentiva.core.parts import located
+from incentiva.core.validation import by_option, checked_seed, number, whole
+from incentiva.io.tables import plain
 
 FILE_VERSION = 1
 ARM_PRINCIPALS = ("adaptive-ipa", "ipa", "epsilon-greedy")

@@ -5,15 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from incentiva.bids import payment_on
 from incentiva.campaigns.money import UNIT
 from incentiva.campaigns.settings import MENU_PRINCIPALS, Settings
 from incentiva.campaigns.storage import schema
 from incentiva.campaigns.storage.ledger import Ledger
 from incentiva.choice.data import People
-from incentiva.contracts import SEVERAL, Bid, Floats, Ints
-from incentiva.errors import IncentivaError
-from incentiva.parts import build
+from incentiva.core.contracts import SEVERAL, Bid, Floats, Ints
+from incentiva.core.errors import IncentivaError
+from incentiva.core.parts import build
+from incentiva.primitives.bids import payment_on
 from incentiva.principals import PRINCIPALS
 
 

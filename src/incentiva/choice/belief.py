@@ -9,7 +9,7 @@ from incentiva.choice.design import Design
 from incentiva.choice.offers import Prospects, boosts_of
 from incentiva.choice.posterior import Posterior
 from incentiva.choice.values import Values
-from incentiva.contracts import Floats, Ints
+from incentiva.core.contracts import Floats, Ints
 
 _CHUNK = 2_000_000
 

@@ -4,9 +4,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from incentiva.contracts import Floats, Ints
-from incentiva.errors import IncentivaError
-from incentiva.validation import MAX_FEATURE, whole
+from incentiva.core.contracts import Floats, Ints
+from incentiva.core.errors import IncentivaError
+from incentiva.core.validation import MAX_FEATURE, whole
 
 MAX_POPULATION_ARMS = 100
 MAX_POPULATION_DIM = 100

@@ -8,7 +8,7 @@ import numpy as np
 
 from incentiva.choice.data import Choices, People
 from incentiva.choice.response import KNOTS, basis
-from incentiva.contracts import Floats
+from incentiva.core.contracts import Floats
 
 RESPONSES = ("flexible", "logit", "jump")
 

@@ -10,7 +10,7 @@ from incentiva.choice.data import People
 from incentiva.choice.design import Design
 from incentiva.choice.logit import probabilities
 from incentiva.choice.offers import best_offers
-from incentiva.contracts import Floats, Ints
+from incentiva.core.contracts import Floats, Ints
 
 _DRAWS = 600
 _CURVE_POINTS = 61

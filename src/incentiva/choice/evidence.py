@@ -8,7 +8,7 @@ from incentiva.choice.data import Choices, People
 from incentiva.choice.design import Design, Form
 from incentiva.choice.logit import Mode, Quadratic, maximise
 from incentiva.choice.posterior import Posterior, wide_prior
-from incentiva.contracts import Floats
+from incentiva.core.contracts import Floats
 
 _KEPT_ROWS = 6_000
 _SAMPLE = 1_000

@@ -7,7 +7,7 @@ import numpy as np
 
 from incentiva.choice.data import Choices
 from incentiva.choice.design import Design
-from incentiva.contracts import Floats
+from incentiva.core.contracts import Floats
 
 # Terms are built for this many numbers at a time, so memory does not grow with the data.
 _CHUNK = 4_000_000

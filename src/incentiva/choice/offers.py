@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from incentiva.compilation import kernel
-from incentiva.contracts import Floats, Ints
+from incentiva.core.contracts import Floats, Ints
 
 _MAX_LEVELS = 300
 

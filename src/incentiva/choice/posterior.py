@@ -7,7 +7,7 @@ import numpy as np
 from incentiva.choice.design import Design
 from incentiva.choice.logit import Quadratic
 from incentiva.choice.response import shape_prior
-from incentiva.contracts import Floats
+from incentiva.core.contracts import Floats
 
 # In units of utility: for a constant, for one deviation of an option's feature, and for one of a person's.
 _CONSTANT_SPREAD, _FEATURE_SPREAD, _PERSONAL_SPREAD = 2.5, 2.0, 0.7

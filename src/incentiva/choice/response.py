@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from incentiva.contracts import Floats
+from incentiva.core.contracts import Floats
 
 #: As shares of the largest payment.
 KNOTS = np.r_[0, 0.003, 0.01, np.linspace(0.025, 1, 40)]

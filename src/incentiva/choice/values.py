@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from incentiva.choice.data import People
-from incentiva.contracts import Floats, Ints
+from incentiva.core.contracts import Floats, Ints
 
 
 class Values:

@@ -11,7 +11,7 @@ from typing import NoReturn
 from incentiva import __version__
 from incentiva.cli import campaign, fit, studies
 from incentiva.cli.text import warn
-from incentiva.errors import IncentivaError, describe_failure
+from incentiva.core.errors import IncentivaError, describe_failure
 
 
 class _Parser(argparse.ArgumentParser):

@@ -5,7 +5,7 @@ import contextlib
 from typing import Any
 
 from incentiva.cli.text import say
-from incentiva.errors import IncentivaError
+from incentiva.core.errors import IncentivaError
 
 _COLUMNS = ("choice", "payment", "cost", "available", "person", "option")
 _PASSED = (*_COLUMNS, "base", "where", "model", "max_payment")
@@ -84,11 +84,11 @@ def _pairs(texts: list[str], default_name: str | None = None) -> dict[str, str]:
 
 
 def _fit(options: argparse.Namespace) -> None:
-    from incentiva.choice.history import fit
-    from incentiva.files import user_path
-    from incentiva.outputs import make_folder, save
+    from incentiva.core.validation import by_option
+    from incentiva.fitting.history import fit
+    from incentiva.io.files import user_path
+    from incentiva.io.outputs import make_folder, save
     from incentiva.reports.take_up import draw_fit
-    from incentiva.validation import by_option
 
     model = fit(
         options.table,

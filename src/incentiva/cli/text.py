@@ -3,7 +3,7 @@
 import re
 import sys
 
-from incentiva.errors import redacted
+from incentiva.core.errors import redacted
 
 # Control codes other than a line feed, and the marks that reverse the direction of text.
 _STEERING = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")

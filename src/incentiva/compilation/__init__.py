@@ -1,6 +1,6 @@
 """The one place that compiles and caches."""
 
-from incentiva.compilation.cache import is_builtin, on_compile
+from incentiva.compilation.cache import on_compile
 from incentiva.compilation.kernels import inline, kernel, linked_late, rarely_runs, vectorised, without_gil
 from incentiva.compilation.objects import Compiled, entry_point, is_compiled, parts_of
 
@@ -8,7 +8,6 @@ __all__ = [
     "Compiled",
     "entry_point",
     "inline",
-    "is_builtin",
     "is_compiled",
     "kernel",
     "linked_late",

@@ -23,8 +23,9 @@ from numba.core.caching import NullCache
 from numba.core.compiler import CompileResult
 from numba.core.runtime import rtsys
 
-from incentiva.errors import IncentivaError
-from incentiva.files import CACHE_FOLDER, write_file
+from incentiva.core.errors import IncentivaError
+from incentiva.core.parts import is_builtin
+from incentiva.io.files import CACHE_FOLDER, write_file
 
 _PACKAGE = Path(__file__).parent.parent
 _SEAL_BYTES = hashlib.sha256().digest_size
@@ -36,11 +37,6 @@ _TOOLCHAIN = repr(
 )
 # Read once, as the package is imported: this is the code that runs, whatever is saved over it later.
 _SOURCES = {path: path.read_bytes() for path in _PACKAGE.rglob("*.py")}
-
-
-def is_builtin(thing: Any) -> bool:
-    """Whether a class or function is the package's own."""
-    return str(getattr(thing, "__module__", "")).startswith("incentiva.")
 
 
 @functools.cache

@@ -6,7 +6,8 @@ from typing import Any, TypeVar
 import numba
 from numba.extending import lower_builtin, type_callable
 
-from incentiva.compilation.cache import DiskCache, is_builtin
+from incentiva.compilation.cache import DiskCache
+from incentiva.core.parts import is_builtin
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 

@@ -15,7 +15,7 @@ from numba.core.typing import templates
 from numba.extending import NativeValue, intrinsic, lower_builtin, models, register_model, unbox
 from numba.np.arrayobj import populate_array
 
-from incentiva.compilation.cache import is_builtin
+from incentiva.core.parts import is_builtin
 
 _WORD = ir.IntType(64)
 

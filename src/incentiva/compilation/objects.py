@@ -10,10 +10,10 @@ import numba
 import numpy as np
 from numba.core import types
 
-from incentiva.compilation.cache import is_builtin
 from incentiva.compilation.kernels import kernel
 from incentiva.compilation.layout import late_address, object_type
-from incentiva.errors import IncentivaError
+from incentiva.core.errors import IncentivaError
+from incentiva.core.parts import is_builtin
 
 _FORMATS = {types.boolean: "?", types.int64: "q", types.float64: "d"}
 

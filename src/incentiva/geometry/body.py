@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from incentiva.compilation import Compiled
-from incentiva.contracts import Floats
-from incentiva.linalg import copy_into, dot
+from incentiva.compilation.linalg import copy_into, dot
+from incentiva.core.contracts import Floats
 
 
 class Body(Compiled):

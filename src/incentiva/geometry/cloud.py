@@ -5,9 +5,7 @@ import math
 import numpy as np
 
 from incentiva.compilation import Compiled, kernel, linked_late, vectorised
-from incentiva.contracts import Floats
-from incentiva.geometry.body import Body
-from incentiva.linalg import (
+from incentiva.compilation.linalg import (
     add_scaled,
     apply,
     cholesky,
@@ -19,7 +17,9 @@ from incentiva.linalg import (
     multiply,
     transposed,
 )
-from incentiva.streams import Stream
+from incentiva.core.contracts import Floats
+from incentiva.geometry.body import Body
+from incentiva.primitives.streams import Stream
 
 # Points walk together in blocks, whose slacks stay in the processor's cache.
 BLOCK = 64

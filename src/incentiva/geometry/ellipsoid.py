@@ -11,10 +11,7 @@ import math
 import numpy as np
 
 from incentiva.compilation import Compiled, kernel, linked_late
-from incentiva.contracts import Floats
-from incentiva.geometry.body import Body
-from incentiva.geometry.cloud import Cloud
-from incentiva.linalg import (
+from incentiva.compilation.linalg import (
     add_scaled,
     apply,
     cholesky,
@@ -27,6 +24,9 @@ from incentiva.linalg import (
     multiply,
     transposed,
 )
+from incentiva.core.contracts import Floats
+from incentiva.geometry.body import Body
+from incentiva.geometry.cloud import Cloud
 
 _REWEIGHTINGS = 3
 _MAX_STEPS = 30

@@ -5,12 +5,12 @@ import math
 import numpy as np
 
 from incentiva.compilation import Compiled, kernel, linked_late
-from incentiva.contracts import Floats
+from incentiva.compilation.linalg import add_scaled, copy_into, dot
+from incentiva.core.contracts import Floats
 from incentiva.geometry.body import Body
 from incentiva.geometry.cloud import Cloud
 from incentiva.geometry.ellipsoid import OuterEllipsoid
-from incentiva.linalg import add_scaled, copy_into, dot
-from incentiva.streams import Stream
+from incentiva.primitives.streams import Stream
 
 # Fewer points than this share cannot stand in for the whole cloud.
 _FEWEST_SURVIVORS = 0.15

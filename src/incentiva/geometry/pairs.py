@@ -5,9 +5,9 @@ import math
 import numpy as np
 
 from incentiva.compilation import kernel
-from incentiva.contracts import Floats
+from incentiva.compilation.linalg import column_norms, largest, multiply, transposed
+from incentiva.core.contracts import Floats
 from incentiva.geometry.ellipsoid import OuterEllipsoid
-from incentiva.linalg import column_norms, largest, multiply, transposed
 
 # In a menu of thousands, the widest of this many pairs is as good a question as the widest of all.
 _ENOUGH_PAIRS = 500_000

@@ -5,9 +5,17 @@ import math
 import numpy as np
 
 from incentiva.compilation import Compiled, kernel, linked_late
-from incentiva.contracts import Floats
+from incentiva.compilation.linalg import (
+    add_scaled,
+    apply,
+    combine,
+    copy_into,
+    dot,
+    inverse_of_lower,
+    transposed,
+)
+from incentiva.core.contracts import Floats
 from incentiva.geometry.knowledge import KnowledgeSet
-from incentiva.linalg import add_scaled, apply, combine, copy_into, dot, inverse_of_lower, transposed
 
 # δ̄ falls below the spacing of floats at long horizons. Its size affects speed, never safety.
 MIN_THINNESS = 1e-12

@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from incentiva.contracts import Floats
-from incentiva.errors import IncentivaError
+from incentiva.core.contracts import Floats
+from incentiva.core.errors import IncentivaError
+from incentiva.core.validation import MAX_DIM, floats, number, positive, whole
 from incentiva.geometry.knowledge import KnowledgeSet
 from incentiva.geometry.projected_volume import MIN_THINNESS, ProjectedVolume
-from incentiva.streams import Lane, Stream
-from incentiva.validation import MAX_DIM, floats, number, positive, whole
+from incentiva.primitives.streams import Purpose, Stream
 
 
 class BinarySearch:
@@ -32,7 +32,7 @@ class BinarySearch:
     ) -> None:
         self.dim, radius = whole("dim", dim, 1, MAX_DIM), positive("radius", radius)
         size = 0 if samples is None else whole("samples", samples, 4 * self.dim, 10**6)
-        self._set = KnowledgeSet(self.dim, radius, Stream(seed, Lane.GEOMETRY), size)
+        self._set = KnowledgeSet(self.dim, radius, Stream(seed, Purpose.GEOMETRY), size)
         thinness = max(number("thinness", thinness, low=0), MIN_THINNESS * radius)
         self._search = ProjectedVolume(self._set, thinness)
 

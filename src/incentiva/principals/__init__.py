@@ -1,15 +1,15 @@
 """Principals: one algorithm a file. None but the oracle sees the agent's parameters."""
 
-from incentiva.parts import Registry
-from incentiva.principals.adaptive_contextual_ipa import AdaptiveContextualIPA
-from incentiva.principals.adaptive_ipa import AdaptiveIPA
-from incentiva.principals.baselines import ABTest, FixedOffer, GridThompson, NoOffer
-from incentiva.principals.contextual_ipa import ContextualIPA
-from incentiva.principals.contextual_oracle import ContextualOracle
-from incentiva.principals.epsilon_greedy import EpsilonGreedy
-from incentiva.principals.ipa import IPA
-from incentiva.principals.oracle import Oracle
-from incentiva.principals.population import PopulationPrincipal
+from incentiva.core.parts import Registry
+from incentiva.principals.arms.adaptive_ipa import AdaptiveIPA
+from incentiva.principals.arms.epsilon_greedy import EpsilonGreedy
+from incentiva.principals.arms.ipa import IPA
+from incentiva.principals.arms.oracle import Oracle
+from incentiva.principals.menus.adaptive_contextual_ipa import AdaptiveContextualIPA
+from incentiva.principals.menus.contextual_ipa import ContextualIPA
+from incentiva.principals.menus.contextual_oracle import ContextualOracle
+from incentiva.principals.population.baselines import ABTest, FixedOffer, GridThompson, NoOffer
+from incentiva.principals.population.learner import PopulationPrincipal
 
 PRINCIPALS: Registry = {
     "ipa": IPA,

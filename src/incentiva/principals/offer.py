@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from incentiva.contracts import Floats
+from incentiva.core.contracts import Floats
 
 
 class Offer:

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from incentiva.compilation import is_compiled, kernel
-from incentiva.contracts import SEVERAL, Bid, Floats, Lever
-from incentiva.errors import IncentivaError
-from incentiva.parts import require_methods
+from incentiva.core.contracts import SEVERAL, Bid, Floats, RewardFeed
+from incentiva.core.errors import IncentivaError
+from incentiva.core.parts import require_methods
 from incentiva.principals.policy import BasePolicy
 
 
@@ -67,7 +67,7 @@ class PlainPolicy:
     def width(self, menu: Floats) -> float:
         return np.nan
 
-    def repeat(self, bid: Bid, lever: Lever, limit: int) -> int:
+    def repeat(self, bid: Bid, feed: RewardFeed, limit: int) -> int:
         return 0
 
 

@@ -3,8 +3,8 @@
 import math
 
 from incentiva.compilation import kernel
-from incentiva.contracts import Floats
-from incentiva.stepwise import Stepwise
+from incentiva.core.contracts import Floats
+from incentiva.primitives.stepwise import Stepwise
 
 
 class BasePolicy(Stepwise):

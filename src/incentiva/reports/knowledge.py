@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from incentiva.contracts import Floats
+from incentiva.core.contracts import Floats
 from incentiva.reports.regret import point_label
 from incentiva.reports.style import COLOURS, line_style, plain_log_ticks
 from incentiva.studies.results import Results

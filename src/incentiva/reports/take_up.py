@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from incentiva.choice.estimates import Estimates
-from incentiva.choice.fitting import Fit
+from incentiva.fitting.fit import Fit
 from incentiva.reports.style import COLOURS, figure_bytes, line_style, new_figure
 
 _BINS = 10

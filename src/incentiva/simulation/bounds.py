@@ -4,12 +4,12 @@ import math
 
 import numpy as np
 
-from incentiva.contracts import Floats
-from incentiva.errors import IncentivaError
-from incentiva.parts import resolve
+from incentiva.core.contracts import Floats
+from incentiva.core.errors import IncentivaError
+from incentiva.core.parts import resolve
+from incentiva.core.validation import MAX_DIM, number, positive, whole
 from incentiva.simulation.game import Game
 from incentiva.simulation.rewards import REWARDS, Bernoulli, Gaussian
-from incentiva.validation import MAX_DIM, number, positive, whole
 
 __all__ = ["corollary_1", "lemma_5", "proposition_1", "theorem_1", "theorem_2"]
 

@@ -12,11 +12,11 @@ from typing import Any
 import cloudpickle
 import numpy as np
 
-from incentiva.errors import ConformanceError
-from incentiva.parts import Spec
+from incentiva.core.errors import ConformanceError
+from incentiva.core.parts import Spec
 from incentiva.principals import IPA, ContextualIPA
+from incentiva.simulation.assembly import build_principal
 from incentiva.simulation.game import BaseGame, ContextualGame, Game
-from incentiva.simulation.seating import build_principal
 from incentiva.simulation.single import Run, simulate
 
 _HORIZON = 2_000

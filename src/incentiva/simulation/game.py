@@ -4,15 +4,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from incentiva.agents import seat_agent
-from incentiva.contracts import Floats
-from incentiva.errors import IncentivaError
-from incentiva.parts import Spec, build, located, resolve
-from incentiva.preferences import Preferences
+from incentiva.agents import build_agent
+from incentiva.core.contracts import Floats
+from incentiva.core.errors import IncentivaError
+from incentiva.core.parts import Spec, build, located, resolve
+from incentiva.core.validation import MAX_ARMS, MAX_DIM, MAX_OPTIONS, floats, number, whole
+from incentiva.primitives.preferences import Preferences
+from incentiva.primitives.streams import Purpose, child_seed
 from incentiva.simulation.menus import MENUS, FixedArms, menu_source, read_menus
 from incentiva.simulation.rewards import reward_source
-from incentiva.streams import Lane, child_seed
-from incentiva.validation import MAX_ARMS, MAX_DIM, MAX_OPTIONS, floats, number, whole
 
 RANDOM = "random"
 
@@ -64,7 +64,7 @@ class BaseGame:
         """The agent's and the principal's rewards in the run with this seed."""
         if not self.is_random:
             return self.agent_rewards, self.principal_rewards
-        rng = np.random.default_rng(child_seed(seed, Lane.GAME))
+        rng = np.random.default_rng(child_seed(seed, Purpose.GAME))
         drawn = self._draw(rng), self._draw(rng)
         given = self.agent_rewards, self.principal_rewards
         first, second = (fresh if isinstance(own, str) else own for own, fresh in zip(given, drawn))
@@ -76,7 +76,7 @@ class BaseGame:
             menus = self._menus(seed, horizon)
         with located("agent"):
             preferences = Preferences(agent_rewards, len(menus.menu))
-            agent = seat_agent(self.agent, preferences, seed, ties=self.ties, horizon=horizon, **self.shape)
+            agent = build_agent(self.agent, preferences, seed, ties=self.ties, horizon=horizon, **self.shape)
         return World(menus, agent, reward_source(self.rewards, self.noise, seed), principal_rewards)
 
     def _draw(self, rng: np.random.Generator) -> Floats:

@@ -9,15 +9,15 @@ from typing import Any
 
 import numpy as np
 
-from incentiva.compilation import Compiled, inline, is_builtin, is_compiled
-from incentiva.contracts import Floats
-from incentiva.errors import IncentivaError
-from incentiva.linalg import copy_into
-from incentiva.names import one_of
-from incentiva.parts import Registry, Spec, as_function, build_seeded, require_methods
-from incentiva.principals.desk import check_features
-from incentiva.streams import Lane, Stream, child_seed
-from incentiva.validation import MAX_OPTIONS, floats, number, whole
+from incentiva.compilation import Compiled, inline, is_compiled
+from incentiva.compilation.linalg import copy_into
+from incentiva.core.contracts import Floats
+from incentiva.core.errors import IncentivaError
+from incentiva.core.names import one_of
+from incentiva.core.parts import Registry, Spec, as_function, is_builtin, require_methods
+from incentiva.core.validation import MAX_OPTIONS, floats, number, whole
+from incentiva.primitives.streams import Purpose, Stream, build_seeded, child_seed
+from incentiva.principals.calls import check_features
 
 
 class FixedArms(Compiled):
@@ -168,8 +168,8 @@ def read_menus(
     encoding: str | None = None,
 ) -> dict[str, Any]:
     """The settings of `ListedMenus`, from a table with a column `menu` and a row for each action."""
-    from incentiva.tables import Problems, plain, read_table
-    from incentiva.tables.grouping import first_seen
+    from incentiva.io.tables import Problems, plain, read_table
+    from incentiva.io.tables.grouping import first_seen
 
     table = read_table(file, expect=["menu", *(features or [])], decimal=decimal, encoding=encoding)
     features = features or [name for name in table.columns if plain(name) not in ("menu", "option", "")]
@@ -226,9 +226,9 @@ MENUS: Registry = {
 def menu_source(spec: Spec, dim: int, horizon: int, max_options: int, seed: int) -> Any:
     """The menus that `spec` names. A plain function is called as `function(round, rng)`."""
     if function := as_function(spec):
-        rng = np.random.default_rng(child_seed(seed, Lane.MENUS))
+        rng = np.random.default_rng(child_seed(seed, Purpose.MENUS))
         return OwnMenus(_PlainGenerator(lambda round: function(round, rng)), dim, max_options)
-    source = build_seeded("kind of menus", spec, MENUS, seed, Lane.MENUS, dim=dim, horizon=horizon)
+    source = build_seeded("kind of menus", spec, MENUS, seed, Purpose.MENUS, dim=dim, horizon=horizon)
     if is_builtin(type(source)):
         return source
     require_methods("generator of menus", source, "draw")

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from incentiva.compilation import Compiled, inline, is_builtin
-from incentiva.errors import IncentivaError
-from incentiva.parts import Registry, Spec, as_function, build_seeded, parameters, require_methods
-from incentiva.streams import Lane, Stream, child_seed
-from incentiva.validation import MAX_MAGNITUDE, number
+from incentiva.compilation import Compiled, inline
+from incentiva.core.errors import IncentivaError
+from incentiva.core.parts import Registry, Spec, as_function, is_builtin, parameters, require_methods
+from incentiva.core.validation import MAX_MAGNITUDE, number
+from incentiva.primitives.streams import Purpose, Stream, build_seeded, child_seed
 
 
 class Gaussian(Compiled):
@@ -76,7 +76,7 @@ def reward_source(spec: Spec, noise: float, seed: int) -> Any:
     if function := as_function(spec):
         if len(parameters(function)) < 3:
             raise IncentivaError("a function for rewards must take (option, mean, rng)")
-        return OwnRewards(_FromFunction(function, child_seed(seed, Lane.REWARDS)))
-    source = build_seeded("kind of rewards", spec, REWARDS, seed, Lane.REWARDS, noise=noise)
+        return OwnRewards(_FromFunction(function, child_seed(seed, Purpose.REWARDS)))
+    source = build_seeded("kind of rewards", spec, REWARDS, seed, Purpose.REWARDS, noise=noise)
     require_methods("source of rewards", source, "draw")
     return source if is_builtin(type(source)) else OwnRewards(source)

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from incentiva.contracts import Floats, Ints
-from incentiva.errors import IncentivaError
-from incentiva.principals.base import Principal
-from incentiva.simulation.arena import MEASURES, TRACED, Arena
-from incentiva.simulation.crowd import Crowd
-from incentiva.simulation.seating import AnyGame, plays_as_built, seat
-from incentiva.validation import checked_seed, whole
+from incentiva.core.contracts import Floats, Ints
+from incentiva.core.errors import IncentivaError
+from incentiva.core.validation import checked_seed, whole
+from incentiva.principals.single_agent import AgentPrincipal
+from incentiva.simulation.agent_loop import MEASURES, TRACED, AgentLoop
+from incentiva.simulation.assembly import AnyGame, assemble, plays_as_built
+from incentiva.simulation.population_loop import PopulationLoop
 
 _CHECKPOINTS = 100
 
@@ -52,18 +52,18 @@ def checkpoints(horizon: int) -> Ints:
     return np.unique(np.concatenate([even, early]).round().clip(1, horizon).astype(np.int64))
 
 
-def play(arena: Arena | Crowd, rounds: int) -> Run:
+def play(loop: AgentLoop | PopulationLoop, rounds: int) -> Run:
     marks = checkpoints(rounds)
     totals = np.zeros((len(marks), len(MEASURES)))
-    arena.play_through(marks, totals)
+    loop.play_through(marks, totals)
     trace = None
-    if len(arena.trace):
-        columns: dict[str, Any] = dict(zip(TRACED, arena.trace.T))
+    if len(loop.trace):
+        columns: dict[str, Any] = dict(zip(TRACED, loop.trace.T))
         for name, kind in (("options", np.int64), ("choice", np.int64), ("searching", np.bool_)):
             columns[name] = columns[name].astype(kind)
         for name in ("regret", "action_regret"):
             columns[name] = columns[name].cumsum()
-        trace = Trace(**columns, payments=arena.trace[:, len(TRACED) :][:, : columns["options"].max()])
+        trace = Trace(**columns, payments=loop.trace[:, len(TRACED) :][:, : columns["options"].max()])
     return Run(marks, dict(zip(MEASURES, totals.T)), trace)
 
 
@@ -80,17 +80,17 @@ def simulate(
     if rounds is None:
         if not hasattr(principal, "horizon"):
             raise IncentivaError("give `rounds`: this principal has no `horizon`")
-        played = principal.rounds if isinstance(principal, Principal) else 0
+        played = principal.rounds if isinstance(principal, AgentPrincipal) else 0
         rounds = max(principal.horizon - played, 1)
     rounds = whole("rounds", rounds)
-    arena = seat(principal, game, rounds, checked_seed(seed), trace)
+    loop = assemble(principal, game, rounds, checked_seed(seed), trace)
     before = vars(copy.deepcopy(principal)) if plays_as_built(principal) and principal.is_compiled else None
     try:
-        run = play(arena, rounds)
+        run = play(loop, rounds)
     except IncentivaError:
         if before:
             vars(principal).update(before)
         raise
-    if isinstance(arena, Arena) and plays_as_built(principal):
+    if isinstance(loop, AgentLoop) and plays_as_built(principal):
         principal.rounds += rounds
     return run

@@ -3,9 +3,9 @@
 import tomllib
 from pathlib import Path
 
-from incentiva.errors import IncentivaError
-from incentiva.files import user_path
-from incentiva.names import one_of
+from incentiva.core.errors import IncentivaError
+from incentiva.core.names import one_of
+from incentiva.io.files import user_path
 
 FOLDER = Path(__file__).parent / "builtin"
 

@@ -12,11 +12,11 @@ import numpy as np
 import polars as pl
 
 from incentiva import __version__
-from incentiva.errors import IncentivaError
-from incentiva.files import user_path, write_file
-from incentiva.outputs import Notify, make_folder, save, set_aside
+from incentiva.core.errors import IncentivaError
+from incentiva.io.files import user_path, write_file
+from incentiva.io.outputs import Notify, make_folder, save, set_aside
 from incentiva.simulation.single import Trace
-from incentiva.studies.groups import Group, Tally
+from incentiva.studies.execution.groups import Group, Tally
 from incentiva.studies.identity import describe, fingerprint
 from incentiva.studies.results import TABLES, Results
 from incentiva.studies.study import Study
@@ -117,8 +117,8 @@ class ResultsFolder:
 
     def _set_aside(self) -> None:
         if old := [path for pattern in _OURS for path in self.path.glob(pattern)]:
-            shelf = set_aside(old, self.path)
-            self.notify(f"{self.path} held other results, which are now in {shelf}.")
+            aside = set_aside(old, self.path)
+            self.notify(f"{self.path} held other results, which are now in {aside}.")
 
 
 def _read_manifest(path: Path) -> dict[str, Any]:

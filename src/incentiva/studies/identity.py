@@ -13,9 +13,9 @@ from typing import Any
 import cloudpickle
 import numpy as np
 
-from incentiva.compilation import is_builtin
 from incentiva.compilation.cache import package_digest
-from incentiva.files import user_path
+from incentiva.core.parts import is_builtin
+from incentiva.io.files import user_path
 from incentiva.studies.study import Study
 
 _DEEPEST = 12

@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from incentiva.errors import IncentivaError
-from incentiva.parts import build, located
-from incentiva.simulation.crowd import PopulationGame
+from incentiva.core.errors import IncentivaError
+from incentiva.core.parts import build, located
 from incentiva.simulation.game import ContextualGame, Game
+from incentiva.simulation.population_loop import PopulationGame
 from incentiva.studies.own_code import with_own_code
 from incentiva.studies.scenario import Scenario
 

@@ -8,9 +8,9 @@ import types
 from pathlib import Path
 from typing import Any
 
-from incentiva.errors import IncentivaError, describe_failure
-from incentiva.files import user_path
-from incentiva.names import suggestion
+from incentiva.core.errors import IncentivaError, describe_failure
+from incentiva.core.names import suggestion
+from incentiva.io.files import user_path
 
 _REFERENCE = re.compile(r"(?P<place>.+\.py|[\w.]+):(?P<name>[A-Za-z_]\w*)")
 _KEYS_THAT_NAME_PARTS = {"type", "bandit", "agent", "rewards", "menus"}

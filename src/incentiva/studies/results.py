@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from incentiva.errors import IncentivaError
+from incentiva.core.errors import IncentivaError
 
 Rows = list[dict[str, Any]]
 TABLES = ("summary", "curves", "differences", "bounds", "runs")

@@ -5,13 +5,13 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from incentiva.errors import IncentivaError
-from incentiva.names import one_of
-from incentiva.parts import Spec, located
-from incentiva.simulation.seating import AnyGame, seat_new
+from incentiva.core.errors import IncentivaError
+from incentiva.core.names import one_of
+from incentiva.core.parts import Spec, located
+from incentiva.core.validation import checked_seed, whole
+from incentiva.primitives.streams import child_seed
+from incentiva.simulation.assembly import AnyGame, assemble_new
 from incentiva.simulation.single import Run, play
-from incentiva.streams import child_seed
-from incentiva.validation import checked_seed, whole
 
 MAX_RUNS = 10_000_000
 # Names go into tables, where a leading = or @ would be read as a formula.
@@ -60,10 +60,12 @@ class Scenario:
         """The seed that, given to a principal and to `simulate`, repeats run number `run`."""
         return child_seed(self.seed, whole("run", run, 0, MAX_RUNS))
 
-    def arena(self, principal: str, run: int, traced: bool = False) -> Any:
+    def loop(self, principal: str, run: int, traced: bool = False) -> Any:
         with located(f"principals.{principal}"):
-            return seat_new(self.principals[principal], self.game, self.horizon, self.run_seed(run), traced)
+            return assemble_new(
+                self.principals[principal], self.game, self.horizon, self.run_seed(run), traced
+            )
 
     def trace(self, principal: str, run: int = 0) -> Run:
         """One of the scenario's runs, with every round kept."""
-        return play(self.arena(one_of("principal", principal, self.principals), run, True), self.horizon)
+        return play(self.loop(one_of("principal", principal, self.principals), run, True), self.horizon)

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from incentiva.errors import IncentivaError
-from incentiva.names import one_of
-from incentiva.parts import located
-from incentiva.settings_file import read_settings
+from incentiva.core.errors import IncentivaError
+from incentiva.core.names import one_of
+from incentiva.core.parts import located
+from incentiva.io.settings_file import read_settings
 from incentiva.studies.catalogue import locate
 from incentiva.studies.loading import FORMAT_VERSION, scenario_from
 from incentiva.studies.scenario import Scenario

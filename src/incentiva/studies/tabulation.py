@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from incentiva.errors import IncentivaError
+from incentiva.core.errors import IncentivaError
 from incentiva.simulation import bounds
-from incentiva.simulation.arena import MEASURES
+from incentiva.simulation.agent_loop import MEASURES
 from incentiva.simulation.game import ContextualGame, Game
 from incentiva.simulation.single import checkpoints
-from incentiva.studies.groups import Group, Tally
+from incentiva.studies.execution.groups import Group, Tally
 from incentiva.studies.results import Results, Rows
 from incentiva.studies.scenario import Scenario
 from incentiva.studies.study import Study
@@ -132,17 +132,17 @@ def _bounds(scenario: Scenario) -> dict[str, float]:
 
 
 def _knowledge(scenario: Scenario, principal: str) -> dict[str, Any]:
-    arena, stages = scenario.arena(principal, 0), []
-    body, cloud = arena.policy.knowledge.body, arena.policy.knowledge.cloud
+    loop, stages = scenario.loop(principal, 0), []
+    body, cloud = loop.policy.knowledge.body, loop.policy.knowledge.cloud
     for cuts in _CUTS_SHOWN:
-        while body.count < cuts and arena.round < min(scenario.horizon, _ROUNDS_WATCHED):
-            arena.play_through(np.array([arena.round + 1]), np.zeros((1, len(MEASURES))))
+        while body.count < cuts and loop.round < min(scenario.horizon, _ROUNDS_WATCHED):
+            loop.play_through(np.array([loop.round + 1]), np.zeros((1, len(MEASURES))))
         faces = np.column_stack([body.normals, body.offsets])[: body.count]
         stages.append(
             {
                 "faces": faces.tolist(),
                 "centroid": cloud.centre.tolist(),
-                "truth": arena.agent.benchmark.weights.tolist(),
+                "truth": loop.agent.benchmark.weights.tolist(),
             }
         )
     return {"principal": principal, "radius": body.radius, "stages": stages}

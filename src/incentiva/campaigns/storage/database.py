@@ -12,10 +12,10 @@ import sqlalchemy as sa
 
 from incentiva.campaigns.storage import schema
 from incentiva.campaigns.storage.location import locate
-from incentiva.errors import IncentivaError, redacted
-from incentiva.files import FilePath, writing
-from incentiva.outputs import Notify
-from incentiva.validation import number
+from incentiva.core.errors import IncentivaError, redacted
+from incentiva.core.validation import number
+from incentiva.io.files import FilePath, writing
+from incentiva.io.outputs import Notify
 
 WAIT_SECONDS = 120.0
 # A lock is waited for in spells this long, so that Ctrl-C is heard between them.

@@ -15,8 +15,8 @@ from incentiva.campaigns.settings import Settings
 from incentiva.campaigns.storage import schema
 from incentiva.choice.data import People
 from incentiva.compilation.cache import package_digest
-from incentiva.contracts import Floats, Ints
-from incentiva.errors import IncentivaError
+from incentiva.core.contracts import Floats, Ints
+from incentiva.core.errors import IncentivaError
 
 OPEN, UNKNOWN = -2, -1
 _KEYS_A_QUERY = 5_000

@@ -8,8 +8,8 @@ from urllib.parse import unquote
 
 import sqlalchemy as sa
 
-from incentiva.errors import IncentivaError, redacted
-from incentiva.files import FilePath, user_path
+from incentiva.core.errors import IncentivaError, redacted
+from incentiva.io.files import FilePath, user_path
 
 DEFAULT_FILE = "campaign.db"
 _HOST = r"(?:\[[\w:.]+\]|[\w.%-]*)(?::[0-9]+)?"

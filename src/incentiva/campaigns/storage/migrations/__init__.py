@@ -10,7 +10,7 @@ import sqlalchemy as sa
 
 from incentiva.campaigns.storage import schema
 from incentiva.campaigns.storage.database import Access, Database
-from incentiva.errors import IncentivaError
+from incentiva.core.errors import IncentivaError
 
 
 def stored_version(connection: sa.Connection, database: Database) -> int:

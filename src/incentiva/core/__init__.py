@@ -1,0 +1,1 @@
+"""Contracts, errors, checks, declared settings, and the building of parts."""

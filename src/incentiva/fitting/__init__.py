@@ -1,0 +1,1 @@
+"""From a table of past choices to a fitted model."""

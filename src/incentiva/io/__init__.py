@@ -1,0 +1,1 @@
+"""Tables, settings files, and the one way to write a file."""

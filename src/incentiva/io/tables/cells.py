@@ -1,0 +1,80 @@
+"""One column of cells, whatever it was read from."""
+
+import datetime
+import numbers
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from incentiva.io.tables.spelling import PADDING
+
+# A spreadsheet runs such text as a formula, so in a CSV it gets one more apostrophe in front.
+FORMULA_START = r"'*[=+\-@\t\r]"
+EXCEL_ERROR = (
+    r"^#(N/A|NV|(DIV/0|VALUE|REF|NUM|NULL|SPILL|CALC|FIELD|BLOCKED|CONNECT|BUSY|UNKNOWN|PYTHON|ERROR"
+    r"|WERT|BEZUG|ZAHL|VALEUR|NOMBRE)!|(NAME|NOM)\?|GETTING_DATA|####+)$"
+)
+
+
+@dataclass(frozen=True)
+class Cells:
+    text: pl.Series  # "" where blank
+    stored: pl.Series | None = None  # the cells that came as numbers, not as text; null elsewhere
+
+    def take(self, indices: np.ndarray) -> "Cells":
+        return Cells(self.text.gather(indices), None if self.stored is None else self.stored.gather(indices))
+
+    def trimmed(self) -> "Cells":
+        return Cells(self.text.str.strip_chars(PADDING), self.stored)
+
+
+def cells_from(values: Any) -> Cells:
+    """Cells from a list, an array, or a Polars or pandas series."""
+    if not isinstance(values, pl.Series):
+        if isinstance(getattr(values, "dtype", None), np.dtype) and values.dtype.kind in "iuf":
+            values = pl.Series(np.asarray(values))
+        else:
+            values = list(values)
+            if set(map(type, values)) in ({str}, {float}):
+                values = pl.Series(values)
+    if isinstance(values, pl.Series):
+        if values.dtype == pl.String:
+            return Cells(values.fill_null(""))
+        if values.dtype.is_numeric():
+            text = values.cast(pl.String)
+            if values.dtype.is_float():
+                text = text.str.strip_suffix(".0").replace("NaN", "")
+            return Cells(text.fill_null(""), values.cast(pl.Float64).fill_nan(None))
+        values = values.to_list()
+    text = pl.Series([cell_text(value) for value in values], dtype=pl.String)
+    is_number = {kind: _is_number(kind) for kind in set(map(type, values))}
+    if not any(is_number.values()):
+        return Cells(text)
+    was_text = pl.Series([not is_number[type(value)] for value in values])
+    return Cells(text, text.cast(pl.Float64, strict=False).set(was_text, None))
+
+
+def cell_text(value: Any) -> str:
+    if isinstance(value, str):
+        return value
+    if isinstance(value, float | np.floating):
+        return "" if value != value else str(value).removesuffix(".0")
+    if isinstance(value, bool | np.bool_):
+        return "TRUE" if value else "FALSE"
+    kind = type(value).__name__  # by name, so that neither pandas nor calamine need be imported
+    if value is None or kind in ("NAType", "NaTType"):
+        return ""
+    if kind == "CellError":
+        return value.value if value.value.startswith("#") else "#ERROR!"
+    if isinstance(value, Decimal):
+        return "" if value.is_nan() else format(value, "f")
+    if isinstance(value, datetime.datetime):
+        return str(value).removesuffix(" 00:00:00")
+    return str(value)
+
+
+def _is_number(kind: type) -> bool:
+    return issubclass(kind, numbers.Real | Decimal) and kind is not bool

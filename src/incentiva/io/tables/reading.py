@@ -1,0 +1,102 @@
+"""Read a table from wherever it is."""
+
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from incentiva.core.errors import IncentivaError
+from incentiva.io.tables.decoding import check_encoding, decode
+from incentiva.io.tables.delimited import read_delimited
+from incentiva.io.tables.memory import columns_of
+from incentiva.io.tables.numerals import Notation
+from incentiva.io.tables.repeats import refuse_repeated_header
+from incentiva.io.tables.spelling import PADDING
+from incentiva.io.tables.table import Sheet, Table
+from incentiva.io.tables.workbook import read_workbook
+
+MAX_BYTES = 1_000_000_000
+_TOTAL = re.compile(r"((grand |sub)?total[es]?|sum(me|a)?|somme|gesamt|totaal):?", re.IGNORECASE)
+_WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+# Not .xls, which many systems put on tab-separated text.
+_WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".ods")
+
+
+def read_table(
+    source: Any,
+    expect: Sequence[str] = (),
+    *,
+    decimal: str | None = None,
+    sheet: str | None = None,
+    encoding: str | None = None,
+) -> Table:
+    """Read a CSV file, a workbook, a mapping of columns, a list of dicts or a data frame.
+
+    `expect` names the required columns, which also locate the header. `decimal` is "." or ",", for files
+    whose numbers leave it open. `sheet` chooses among the sheets of a workbook, and `encoding` names
+    that of a text file; other sources ignore them.
+    """
+    if decimal not in (None, ".", ","):
+        raise IncentivaError(f"decimal must be '.' or ',', not {decimal!r}")
+    if encoding is not None:
+        check_encoding(encoding)
+    expect = [expect] if isinstance(expect, str) else list(expect)
+    found = (
+        _from_file(source, expect, sheet, encoding)
+        if isinstance(source, str | os.PathLike)
+        else _from_memory(source)
+    )
+    table = Table(found, decimal)
+    table.require(expect)
+    if not len(table):
+        raise IncentivaError(f"{table.name} has column names but no rows")
+    refuse_repeated_header(found, expect)
+    if isinstance(source, str | os.PathLike):
+        _refuse_totals(found, decimal)
+    return table
+
+
+def _refuse_totals(sheet: Sheet, decimal: str | None) -> None:
+    """A last row that is labelled as a total, and is one, would pass for one more person or option."""
+    labels = [cells.text[-1] for cells in sheet.columns if _TOTAL.fullmatch(cells.text[-1])]
+    if not labels:
+        return
+    notation = Notation(sheet.columns, decimal, sheet.point_is_usual)
+    for values in map(notation.values, range(len(sheet.columns))):
+        if values[-1] and np.isclose(np.nansum(values[:-1]), values[-1], rtol=1e-3):
+            raise IncentivaError(
+                f"{sheet.place(len(sheet) - 1)}: the row {labels[0]!r} adds up the rows above it; remove it"
+            )
+
+
+def _from_file(source: Any, expect: Sequence[str], sheet: str | None, encoding: str | None) -> Sheet:
+    path = Path(source).expanduser()
+    try:
+        if (size := path.stat().st_size) > MAX_BYTES:
+            raise IncentivaError(
+                f"{path.name} is {size / 1e9:.3g} GB, and the limit is {MAX_BYTES / 1e9:g} GB; split it"
+            )
+        content = path.read_bytes()
+    except FileNotFoundError:
+        raise IncentivaError(f"{path}: there is no such file") from None
+    except OSError as error:
+        raise IncentivaError(f"{path} cannot be read: {error.strerror}") from None
+    if not content:
+        raise IncentivaError(f"{path.name} is empty")
+    if content.startswith(_WORKBOOK_SIGNATURES) or path.suffix.lower() in _WORKBOOK_SUFFIXES:
+        return read_workbook(path.name, content, expect, sheet, MAX_BYTES)
+    return read_delimited(path.name, decode(path.name, content, encoding), expect)
+
+
+def _from_memory(source: Any) -> Sheet:
+    name = "the table"
+    columns = columns_of(name, source)
+    if not columns:
+        raise IncentivaError(f"{name} is empty")
+    headers = [header.strip(PADDING) for header, _ in columns]
+    return Sheet(
+        name, headers, [cells.trimmed() for _, cells in columns], np.arange(len(columns[0][1].text)) + 1
+    )

@@ -1,0 +1,185 @@
+"""A table that has been read: its columns as text, numbers or codes, and where each row came from."""
+
+import copy
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from incentiva.core.errors import IncentivaError
+from incentiva.core.names import suggestion
+from incentiva.io.tables.cells import EXCEL_ERROR, Cells
+from incentiva.io.tables.numerals import Notation
+from incentiva.io.tables.problems import Problems, as_indices
+from incentiva.io.tables.spelling import plain
+
+_NAMES_SHOWN = 40
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """What every kind of source is read into."""
+
+    name: str
+    headers: list[str]
+    columns: list[Cells]
+    rows: np.ndarray  # as a spreadsheet numbers them
+    lines: np.ndarray | None = None  # as a text editor does
+    point_is_usual: bool = True
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def place(self, index: int) -> str:
+        row = self.rows[index]
+        line = row if self.lines is None else self.lines[index]
+        return f"{self.name}, row {row}" + (f" (line {line})" if line != row else "")
+
+
+class Table:
+    """Made by `read_table`. Column names match whatever their case, and with spaces, - or _."""
+
+    def __init__(self, sheet: Sheet, decimal: str | None = None) -> None:
+        self.name = sheet.name
+        self.columns = list(sheet.headers)
+        self._sheet = sheet
+        self._kept = np.arange(len(sheet))
+        self._notation = Notation(sheet.columns, decimal, sheet.point_is_usual)
+        self._positions: dict[str, list[int]] = {}
+        for position, header in enumerate(sheet.headers):
+            self._positions.setdefault(plain(header), []).append(position)
+
+    def __len__(self) -> int:
+        return len(self._kept)
+
+    def __contains__(self, column: str) -> bool:
+        return plain(column) in self._positions
+
+    def __repr__(self) -> str:
+        return f"<Table {self.name}: {len(self):,} rows of {_listed(self.columns)}>"
+
+    def place(self, index: int) -> str:
+        return self._sheet.place(self._kept[index])
+
+    def take(self, mask_or_indices: Any) -> "Table":
+        """Some of the rows, which keep their places."""
+        part = copy.copy(self)
+        part._kept = self._kept[as_indices(mask_or_indices, len(self))]
+        return part
+
+    def require(self, columns: Sequence[str]) -> None:
+        """Fail unless each of these columns is there exactly once."""
+        if missing := [column for column in columns if column not in self]:
+            wanted = set(map(plain, columns))
+            spare = [header for header in self.columns if plain(header) not in wanted]
+            described = " and ".join(f"no column {column!r}{_guess(column, spare)}" for column in missing)
+            raise IncentivaError(f"{self.name} has {described}. Its columns are {_listed(self.columns)}")
+        for column in columns:
+            if len(positions := self._positions[plain(column)]) > 1:
+                twins = _listed([self._sheet.headers[position] for position in positions])
+                raise IncentivaError(
+                    f"{self.name} has {len(positions)} columns named {column!r} ({twins}); "
+                    "rename or remove all but one"
+                )
+
+    def text(self, column: str, *, problems: Problems | None = None) -> pl.Series:
+        """The cells as typed and trimmed, with "" for a blank."""
+        header, text, failed = self._text(column)
+        self._report(problems, failed, lambda i: _excel_error(header, text[i]))
+        return text
+
+    def is_numeric(self, column: str) -> bool:
+        """Whether the column, in the whole source, has numbers and otherwise only blanks."""
+        return self._notation.numerals(self._position(column)).is_numeric
+
+    def numbers(self, column: str, *, blank_ok: bool = False, problems: Problems | None = None) -> np.ndarray:
+        """Finite floats. NaN stands for an allowed blank, or for a cell that was added to `problems`."""
+        header, text, failed = self._text(column)
+        position = self._position(column)
+        numerals = self._notation.numerals(position)
+        values = self._notation.values(position)[self._kept]
+        bad = ~np.isfinite(values) & ~(numerals.blank[self._kept] & blank_ok)
+        signs = numerals.currencies().gather(self._kept)
+        usual = signs.drop_nulls().first()
+        foreign = (signs != (usual or "")).fill_null(False).to_numpy() & ~bad
+
+        def fault(index: int) -> str:
+            if failed[index]:
+                return _excel_error(header, text[index])
+            if foreign[index]:
+                return f"{header} is {text[index]!r}, but earlier rows are in {usual!s}"
+            return f"{header} {self._notation.fault(position, int(self._kept[index]))}"
+
+        self._report(problems, bad | foreign, fault)
+        values[bad | foreign] = np.nan
+        return values
+
+    def codes(
+        self, column: str, known: Sequence[str], *, blank_ok: bool = False, problems: Problems | None = None
+    ) -> np.ndarray:
+        """Indices into `known`. -1 stands for an allowed blank, or a cell that was added to `problems`."""
+        header, text, failed = self._text(column)
+        names = list(known)
+        codes = _look_up(text, pl.Series(names, dtype=pl.String), np.arange(len(names)))
+        blank = (text == "").to_numpy()
+        codes[blank] = -1
+        if (inexact := (codes < 0) & ~blank).any():
+            by_spelling: dict[str, int] = {}
+            for code, spelling in enumerate(map(plain, names)):
+                # Names that differ only in spelling must be typed exactly.
+                by_spelling[spelling] = -1 if spelling in by_spelling else code
+            typed = text.filter(inexact)
+            distinct = typed.unique()
+            found = np.array([by_spelling.get(plain(value), -1) for value in distinct])
+            codes[inexact] = _look_up(typed, distinct, found)
+
+        def fault(index: int) -> str:
+            if failed[index]:
+                return _excel_error(header, text[index])
+            if blank[index]:
+                return f"{header} is blank"
+            # Among thousands of ids the nearest is slow to find, and is somebody else's.
+            hint = suggestion(text[index], names) if len(names) <= _NAMES_SHOWN else ""
+            return f"unknown {header} {text[index][:60]!r}{hint}"
+
+        self._report(problems, (codes < 0) & ~(blank & blank_ok), fault)
+        return codes
+
+    def _position(self, column: str) -> int:
+        self.require([column])
+        return self._positions[plain(column)][0]
+
+    def _text(self, column: str) -> tuple[str, pl.Series, np.ndarray]:
+        """A column's header, its text, and which of its cells are failed formulas."""
+        position = self._position(column)
+        header = self._sheet.headers[position]
+        text = self._sheet.columns[position].text.gather(self._kept).alias(header)
+        return header, text, text.str.contains(EXCEL_ERROR).to_numpy()
+
+    def _report(self, problems: Problems | None, bad: np.ndarray, fault: Callable[[int], str]) -> None:
+        collector = Problems(self) if problems is None else problems
+        collector.add(bad, fault)
+        if problems is None:
+            collector.raise_if_any()
+
+
+def _look_up(text: pl.Series, names: pl.Series, codes: np.ndarray) -> np.ndarray:
+    book = pl.DataFrame({"name": names, "code": codes}).unique("name", keep="first")
+    found = text.to_frame("name").join(book, on="name", how="left", maintain_order="left")
+    return found["code"].fill_null(-1).to_numpy().astype(np.int64)
+
+
+def _excel_error(header: str, text: str) -> str:
+    return f"{header} holds the Excel error {text}; correct the cell and save again"
+
+
+def _guess(column: str, headers: list[str]) -> str:
+    hint = suggestion(column, headers)
+    return f" ({hint[2:]})" if hint.startswith("; did you mean") else ""
+
+
+def _listed(names: list[str]) -> str:
+    more = f" and {len(names) - _NAMES_SHOWN:,} more" if len(names) > _NAMES_SHOWN else ""
+    return ", ".join(repr(name[:60]) for name in names[:_NAMES_SHOWN]) + more

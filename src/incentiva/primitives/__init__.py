@@ -1,0 +1,1 @@
+"""The compiled pieces that principals, agents and the simulator share."""

@@ -1,0 +1,1 @@
+"""Principals for one agent and menus of feature vectors."""

@@ -1,0 +1,60 @@
+"""The contextual oracle: a linear bandit that is told the agent's prices."""
+
+from typing import Any
+
+import numpy as np
+
+from incentiva.bandits import linear_bandit
+from incentiva.compilation.linalg import dot, longest_row
+from incentiva.core.contracts import Bid, Floats, LinearBandit
+from incentiva.core.parts import Spec
+from incentiva.core.validation import MAX_DIM, checked_seed, number, positive, whole
+from incentiva.primitives.preferences import Preferences
+from incentiva.principals.arms.oracle import known_preferences
+from incentiva.principals.menus.base import MenuPrincipal, prices_under
+from incentiva.principals.policy import BasePolicy
+
+
+class ContextualOraclePolicy(BasePolicy):
+    def __init__(self, preferences: Preferences, bandit: LinearBandit) -> None:
+        super().__init__()
+        self.preferences = preferences
+        self.bandit = bandit
+
+    def propose(self, menu: Floats, payments: Floats) -> Bid:
+        weights = self.preferences.weights
+        prices = prices_under(weights, menu)
+        wanted = self.bandit.select(menu, prices)
+        # Enough to win under any tie rule, in whatever order the agent adds up his values.
+        rounding = 1e-15 * (len(weights) + 4) * np.sqrt(dot(weights, weights)) * longest_row(menu) + 1e-300
+        return Bid(wanted, prices[wanted] + rounding, False)
+
+    def learn(self, menu: Floats, payments: Floats, bid: Bid, choice: int, reward: float) -> None:
+        self.bandit.update(menu[choice], reward)
+
+
+class ContextualOracle(MenuPrincipal):
+    """Pays each action's exact price. Other arguments are as for `ContextualIPA`.
+
+    Args:
+        agent_rewards: The agent's preferences, s.
+        agent_bound: Used only as the bandit's default bound on ‖θ‖.
+    """
+
+    def __init__(
+        self,
+        agent_rewards: Any,
+        horizon: int,
+        *,
+        bandit: Spec = "cw-oful",
+        agent_bound: float = 1.0,
+        noise: float = 1.0,
+        seed: int | None = None,
+    ) -> None:
+        preferences, horizon = known_preferences(agent_rewards), whole("horizon", horizon)
+        dim = whole("dim", len(preferences.weights), 1, MAX_DIM)
+        bound, noise = positive("agent_bound", agent_bound), number("noise", noise, low=0)
+        learner = linear_bandit(
+            bandit, dim, checked_seed(seed), horizon=horizon, noise=noise, reward_bound=bound
+        )
+        super().__init__(ContextualOraclePolicy(preferences, learner), horizon, dim, np.inf)

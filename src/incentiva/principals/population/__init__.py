@@ -1,0 +1,1 @@
+"""Principals for a different person each time."""

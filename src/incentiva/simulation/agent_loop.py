@@ -1,0 +1,163 @@
+"""The game loop and its accounts. Every simulation, compiled or not, runs `AgentLoop.play`."""
+
+from typing import Any
+
+import numpy as np
+
+from incentiva.compilation import Compiled, inline, is_compiled, linked_late, rarely_runs, without_gil
+from incentiva.core.contracts import SEVERAL, Bid, Floats, Ints
+from incentiva.primitives.bids import payment_on
+from incentiva.primitives.preferences import worth
+from incentiva.simulation.game import World
+
+#: All but the last two are running totals. All come from mean rewards, and are NaN where they do not apply.
+MEASURES = (
+    "regret",
+    "action_regret",
+    "search_regret",
+    "wrong_choice_regret",
+    "overpayment_regret",
+    "search_rounds",
+    "paid",
+    "principal_utility",
+    "agent_utility",
+    "welfare",
+    "contradictions",
+    "width",
+    "loss_percent",
+)
+#: The first columns of a trace. One payment for each option follows them.
+TRACED = ("options", "choice", "reward", "paid", "searching", "regret", "action_regret")
+
+
+class ChosenOption(Compiled):
+    """The option that the agent chose last, as a `RewardFeed`."""
+
+    def __init__(self, rewards: Any) -> None:
+        self.rewards = rewards
+        self.option = 0
+        self.mean = 0.0
+
+    @inline
+    def next_reward(self) -> float:
+        return self.rewards.draw(self.option, self.mean)
+
+
+class AgentLoop(Compiled):
+    """A policy at play in a world. `trace` has a row for each round, or none."""
+
+    def __init__(self, world: World, policy: Any, trace: Floats) -> None:
+        self.menus, self.agent, self.principal_rewards = world.menus, world.agent, world.principal_rewards
+        self.chosen = ChosenOption(world.rewards)
+        self.policy = policy
+        self.trace = trace
+        self.all_compiled = all(map(is_compiled, (self.chosen, policy)))
+        capacity = len(world.menus.menu)
+        self.payments = np.zeros(capacity)
+        self.means = np.zeros(capacity)
+        # The most that the principal could earn this round, μ*.
+        self.best_net = 0.0
+        self.scored_version = -1
+        self.round = self.until = 0
+        self.options = 0
+        # What one round like the last adds to each account.
+        self.gap = self.excess = self.payment = self.agent_value = 0.0
+        self.searching = False
+        self.gaps = self.excesses = self.search_gaps = self.search_excesses = self.search_rounds = 0.0
+        self.paid = self.principal_gross = self.agent_gross = 0.0
+
+    @inline
+    @linked_late
+    def play(self) -> None:
+        """Play on until `until` rounds have been played."""
+        policy, payments, until = self.policy, self.payments, self.until
+        tracing = len(self.trace) > 0
+        menu = self.menus.menu
+        # A steady agent answers the same bid in the same way, so a streak is booked once, at its end.
+        steady = self.agent.is_steady and menu.shape[1] == 0
+        takes_short_cuts = steady and not tracing and self.all_compiled
+        last, streak_began = Bid(SEVERAL, 0.0, False), self.round
+        now = self.round
+        while now < until:
+            if not steady or now == 0:
+                self._begin_round()
+                menu = self.menus.menu[: self.options]
+            bid = policy.propose(menu, payments)
+            if bid != last or not steady or bid.option == SEVERAL:
+                self._hear_reply(len(menu), bid, now - streak_began)
+                last, streak_began = bid, now
+            reward = self.chosen.next_reward()
+            if tracing:
+                self._record(now, len(menu), bid, reward)
+            policy.learn(menu, payments, bid, self.chosen.option, reward)
+            now += 1
+            if takes_short_cuts and self.chosen.option == bid.option:
+                now += policy.repeat(bid, self.chosen, until - now)
+        self._book(until - streak_began)
+        self.round = until
+
+    @without_gil
+    def play_through(self, checkpoints: Ints, totals: Floats) -> None:
+        """Play to each checkpoint in turn, and write the `MEASURES` there in a row of `totals`."""
+        for index in range(len(checkpoints)):
+            self.until = checkpoints[index]
+            self.play()
+            row = totals[index]
+            row[0] = self.gaps + self.excesses
+            row[1] = self.gaps
+            row[2] = self.search_gaps + self.search_excesses
+            row[3] = self.gaps - self.search_gaps
+            row[4] = self.excesses - self.search_excesses
+            row[5] = self.search_rounds
+            row[6] = self.paid
+            row[7] = self.principal_gross - self.paid
+            row[8] = self.agent_gross + self.paid
+            row[9] = self.principal_gross + self.agent_gross
+            row[10] = self.policy.contradictions
+            row[11] = self.policy.width(self.menus.menu[: self.options])
+            row[12] = np.nan
+
+    def _begin_round(self) -> None:
+        rarely_runs()
+        self.options = self.menus.deal()
+        menu = self.menus.menu[: self.options]
+        self.agent.meet(menu)
+        benchmark = self.agent.benchmark
+        if benchmark.version != self.scored_version:
+            # Lemmas 1 and 2: the best round pays the price of the option with the best mean net of price.
+            best = -np.inf
+            for option in range(len(menu)):
+                self.means[option] = worth(self.principal_rewards, menu, option)
+                best = max(best, self.means[option] - benchmark.price(option))
+            self.best_net, self.scored_version = best, benchmark.version
+
+    def _hear_reply(self, options: int, bid: Bid, streak: int) -> None:
+        rarely_runs()
+        self._book(streak)
+        choice = self.agent.choose(self.menus.menu[:options], self.payments, bid)
+        price = self.agent.benchmark.price(choice)
+        self.chosen.option, self.chosen.mean, self.searching = choice, self.means[choice], bid.searching
+        self.payment = payment_on(choice, bid, self.payments)
+        self.gap = self.best_net - (self.chosen.mean - price)
+        self.excess = self.payment - price
+        self.agent_value = self.agent.preferences.values[choice]
+
+    @inline
+    def _book(self, rounds: int) -> None:
+        self.gaps += rounds * self.gap
+        self.excesses += rounds * self.excess
+        self.paid += rounds * self.payment
+        self.principal_gross += rounds * self.chosen.mean
+        self.agent_gross += rounds * self.agent_value
+        if self.searching:
+            self.search_gaps += rounds * self.gap
+            self.search_excesses += rounds * self.excess
+            self.search_rounds += rounds
+
+    def _record(self, now: int, options: int, bid: Bid, reward: float) -> None:
+        rarely_runs()
+        row = self.trace[now]
+        row[0], row[1], row[2], row[3] = options, self.chosen.option, reward, self.payment
+        row[4], row[5], row[6] = bid.searching, self.gap + self.excess, self.gap
+        for option in range(options):
+            row[len(TRACED) + option] = payment_on(option, bid, self.payments)

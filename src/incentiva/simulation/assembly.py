@@ -1,0 +1,91 @@
+"""Put a principal in a game, and tell her no more than she may know."""
+
+from typing import Any
+
+import numpy as np
+
+from incentiva.core.contracts import Floats
+from incentiva.core.errors import IncentivaError
+from incentiva.core.parts import Spec, build, is_builtin, parameters, resolve
+from incentiva.primitives.streams import Purpose, Stream
+from incentiva.principals import PRINCIPALS, ContextualOracle, Oracle
+from incentiva.principals.own import own_policy
+from incentiva.principals.population.base import BatchPrincipal
+from incentiva.principals.single_agent import AgentPrincipal
+from incentiva.simulation.agent_loop import TRACED, AgentLoop
+from incentiva.simulation.game import BaseGame, World
+from incentiva.simulation.population_loop import PopulationGame, PopulationLoop
+
+AnyGame = BaseGame | PopulationGame
+MAX_TRACE_CELLS = 250_000_000
+
+
+def build_principal(spec: Spec, game: AnyGame, horizon: int, seed: int, world: World | None = None) -> Any:
+    """An oracle follows the preferences of the agent in `world`."""
+    factory, _ = resolve("principal", spec, PRINCIPALS)
+    kind = factory if isinstance(factory, type) else type(None)
+    facts: dict[str, Any] = {"horizon": horizon, "seed": seed, **game.shape}
+    if not is_builtin(kind):
+        facts["rng"] = Stream(seed, Purpose.PRINCIPAL)
+    if (
+        issubclass(kind, AgentPrincipal)
+        and "noise" in parameters(kind)
+        and parameters(kind)["noise"].default is not None
+    ):
+        # The paper assumes that the scale of the noise is known. Principals that estimate it are not told.
+        facts["noise"] = game.noise
+    if isinstance(game, BaseGame):
+        _refuse_population_principal(kind)
+        if issubclass(kind, AgentPrincipal):
+            kind.check_kind(contextual="dim" in game.shape)
+        if issubclass(kind, Oracle | ContextualOracle):
+            facts["agent_rewards"] = (world or game.set_up(seed, horizon)).agent.benchmark
+    return build("principal", spec, PRINCIPALS, **facts)
+
+
+def _refuse_population_principal(kind: type) -> None:
+    if issubclass(kind, BatchPrincipal) and is_builtin(kind):
+        raise IncentivaError(f"{kind.__name__} plays against a `population`, but this game has one agent")
+
+
+def assemble(
+    principal: Any, game: AnyGame, rounds: int, seed: int, traced: bool = False, world: World | None = None
+) -> AgentLoop | PopulationLoop:
+    """Set up a run, once it is known that the principal and the game fit."""
+    if isinstance(principal, AgentPrincipal):
+        principal.check_rounds(rounds)
+    if isinstance(game, PopulationGame):
+        return PopulationLoop(
+            principal, game, rounds, seed, _blank_trace(rounds * traced, game.population.arms)
+        )
+    world = world or game.set_up(seed, rounds)
+    options, dim = world.menus.menu.shape
+    if isinstance(principal, AgentPrincipal):
+        principal.check_shape(options, dim)
+        for agent_rewards in world.agent.acted_on:
+            principal.check_agent(agent_rewards)
+    policy = principal.policy if plays_as_built(principal) else own_policy(principal, contextual=dim > 0)
+    return AgentLoop(world, policy, _blank_trace(rounds * traced, options))
+
+
+def assemble_new(
+    spec: Spec, game: AnyGame, horizon: int, seed: int, traced: bool = False
+) -> AgentLoop | PopulationLoop:
+    world = game.set_up(seed, horizon) if isinstance(game, BaseGame) else None
+    return assemble(build_principal(spec, game, horizon, seed, world), game, horizon, seed, traced, world)
+
+
+def plays_as_built(principal: Any) -> bool:
+    """False for a user's class, and for a subclass with an `offer` or `observe` of its own."""
+    return isinstance(principal, AgentPrincipal) and all(
+        is_builtin(getattr(type(principal), name)) for name in ("offer", "observe")
+    )
+
+
+def _blank_trace(rounds: int, options: int) -> Floats:
+    if rounds * (len(TRACED) + options) > MAX_TRACE_CELLS:
+        raise IncentivaError(
+            f"a trace of {rounds:,} rounds with {options:,} options is past the limit of "
+            f"{MAX_TRACE_CELLS:,} numbers: trace fewer rounds"
+        )
+    return np.zeros((rounds, len(TRACED) + options))

@@ -1,0 +1,1 @@
+"""Share the runs of a study among threads, processes and machines."""
