@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from incentiva.io.tables.spelling import PADDING
+from incentiva.core.names import PADDING
 
 # A spreadsheet runs such text as a formula, so in a CSV it gets one more apostrophe in front.
 FORMULA_START = r"'*[=+\-@\t\r]"

@@ -11,11 +11,11 @@ import numpy as np
 import polars as pl
 
 from incentiva.core.errors import IncentivaError
+from incentiva.core.names import PADDING
 from incentiva.io.tables.cells import FORMULA_START, Cells
 from incentiva.io.tables.header import SAMPLE_ROWS, check_header, count_expected, find_header, reach
 from incentiva.io.tables.numerals import look_like_values
 from incentiva.io.tables.problems import Problems
-from incentiva.io.tables.spelling import PADDING
 from incentiva.io.tables.table import Sheet
 
 _SEPARATORS = "\t;,|"

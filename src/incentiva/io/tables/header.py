@@ -7,8 +7,8 @@ from statistics import median_high
 import polars as pl
 
 from incentiva.core.errors import IncentivaError
+from incentiva.core.names import plain
 from incentiva.io.tables.numerals import look_like_values
-from incentiva.io.tables.spelling import plain
 
 SAMPLE_ROWS = 100
 # A second file may have another separator, and its byte-order mark keeps a quote from being read as one.

@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 
 from incentiva.core.errors import IncentivaError
+from incentiva.core.names import PADDING
 from incentiva.io.tables.decoding import check_encoding, decode
 from incentiva.io.tables.delimited import read_delimited
 from incentiva.io.tables.memory import columns_of
 from incentiva.io.tables.numerals import Notation
 from incentiva.io.tables.repeats import refuse_repeated_header
-from incentiva.io.tables.spelling import PADDING
 from incentiva.io.tables.table import Sheet, Table
 from incentiva.io.tables.workbook import read_workbook
 

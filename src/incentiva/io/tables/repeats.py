@@ -6,10 +6,10 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
+from incentiva.core.names import plain
 from incentiva.io.tables.header import NAME_EDGE
 from incentiva.io.tables.numerals import look_like_values
 from incentiva.io.tables.problems import Problems
-from incentiva.io.tables.spelling import plain
 from incentiva.io.tables.table import Sheet
 
 

@@ -9,11 +9,10 @@ import numpy as np
 import polars as pl
 
 from incentiva.core.errors import IncentivaError
-from incentiva.core.names import suggestion
+from incentiva.core.names import plain, suggestion
 from incentiva.io.tables.cells import EXCEL_ERROR, Cells
 from incentiva.io.tables.numerals import Notation
 from incentiva.io.tables.problems import Problems, as_indices
-from incentiva.io.tables.spelling import plain
 
 _NAMES_SHOWN = 40
 

@@ -8,10 +8,9 @@ from typing import Any
 import numpy as np
 
 from incentiva.core.errors import IncentivaError
-from incentiva.core.names import suggestion
+from incentiva.core.names import PADDING, plain, suggestion
 from incentiva.io.tables.cells import Cells, cell_text, cells_from
 from incentiva.io.tables.header import SAMPLE_ROWS, check_header, count_expected, find_header
-from incentiva.io.tables.spelling import PADDING, plain
 from incentiva.io.tables.table import Sheet
 
 _ROUNDED_FROM = 1e15  # Excel keeps 15 digits
