@@ -128,7 +128,7 @@ def speed(data: Path | None) -> None:
             axis=1
         )
         principal.observe_batch(batch, choices)
-        principal.knowledge()
+        principal.state()
         times.append((offered - start, time.process_time() - offered))
     report("100,000 offers, with features and a budget", min(offer for offer, _ in times), "s", at_most=1)
     report("Learning from the first 100,000 outcomes", times[0][1], "s")

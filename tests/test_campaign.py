@@ -162,7 +162,7 @@ def test_a_killed_command_leaves_the_ledger_whole_and_can_be_run_again(new_db, c
         (["init", "c.toml"], "INSERT INTO incentiva_campaign"),
         (["offer", "people.csv", "--batch", "one"], "INSERT INTO incentiva_offers"),
         (["record", "outcomes.csv"], "INSERT INTO incentiva_outcomes"),
-        (["close", "--batch", "one", "--choice", "peak"], "DELETE FROM incentiva_arrays"),
+        (["close", "--batch", "one", "--choice", "peak"], "INSERT INTO incentiva_arrays"),
     ]:
         if step[0] == "record":
             write_acceptances(broken)
@@ -296,6 +296,14 @@ def test_ordinary_files_work(command, encoding, separator):
         ({"principal": {"type": "population", "alpha": -7}}, "unknown key 'alpha'"),
         ({"principal": {"noise": -1}}, "noise must be at least 0"),
         ({"principal": {"type": "ipa", "alpha": 1}}, "unknown key 'alpha'"),
+        ({"principal": {"type": "ipa", "horizon": 9}}, "the campaign's to say"),
+        ({"principal": {"type": "fixed-offer", "payments": [0, 0.125]}}, "multiples of step"),
+        ({"principal": {"type": "fixed-offer", "payments": [1, 1]}, "payable": ["peak"]}, "not `payable`"),
+        ({"principal": "ipa", "payable": ["peak"]}, "cannot be kept"),
+        ({"principal": "fixed-offer"}, "needs `payments`"),
+        ({"principal": "contextual-ipa"}, "needs `features`"),
+        ({"principal": {"type": "oracle", "agent_rewards": [1, 2, 3]}}, "must have 2 numbers"),
+        ({"principal": {"type": "ipa", "bandit": dict}}, "file.py:Class"),
         ({"person_ids": "lose"}, "did you mean 'loose'"),
         ({"start": FIXTURES / "fit-1.npz"}, "features"),
     ],

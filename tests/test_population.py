@@ -11,6 +11,7 @@ import incentiva as inc
 from incentiva.choice import evidence
 from incentiva.choice.data import checked_people
 from incentiva.choice.offers import Prospects, best_offers, payment_levels
+from incentiva.principals.protocol import Outcomes
 
 THORNTON = inc.load_scenario("thornton").game
 
@@ -146,8 +147,8 @@ def test_folding_old_rows_away_changes_little(monkeypatch):
         monkeypatch.setattr(evidence, "_KEPT_ROWS", kept)
         principal = inc.PopulationPrincipal(2, 10, 1.0, dim=1, values=[0, 1])
         for rows in np.split(np.arange(20_000), 10):
-            principal.learn(people.take(rows), payments[rows], choices[rows], None)
-            size = sum(array.nbytes for array in principal.knowledge().values())
+            principal.learn(Outcomes(people.take(rows), payments[rows], choices[rows], np.full(2000, np.nan)))
+            size = sum(array.nbytes for array in principal.state().values())
         curves.append((principal.estimates().take_up.estimate, size))
     assert curves[0][0] == pytest.approx(curves[1][0], abs=0.01) and curves[0][1] < curves[1][1] / 5
 

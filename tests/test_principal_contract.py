@@ -1,98 +1,166 @@
-"""What every principal of one agent promises."""
+"""What every principal in the catalogue promises: through the protocol, and in a campaign."""
 
+import inspect
+import io
 import pickle
+from pathlib import Path
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import incentiva as inc
+from incentiva.campaigns.storage.ledger import Ledger
+from incentiva.choice.data import People
+from incentiva.principals.catalogue import PRINCIPALS, SETTINGS, make_principal
+from incentiva.principals.protocol import Outcomes, Standing, beyond_budget
+from incentiva.studies.declarations import GAMES
 
-HORIZON = 600
-ARM_GAME = inc.Game([0.64, 0.99, 0.73, 0.61, 0.59], [0.30, 0.24, 0.88, 0.07, 0.65])
-MENUS = np.random.default_rng(0).normal(size=(HORIZON, 5, 3)) / 2
-MENU_GAME = inc.ContextualGame([0.5, -0.6, 0.1], [0.1, 0.7, -0.4], menus=lambda round, rng: MENUS[round])
-PRINCIPALS = {
-    "adaptive": lambda seed: inc.AdaptiveIPA(5, HORIZON, seed=seed),
-    "adaptive-contextual": lambda seed: inc.AdaptiveContextualIPA(3, HORIZON, seed=seed),
-    "contextual-ipa": lambda seed: inc.ContextualIPA(3, HORIZON, seed=seed),
-    "contextual-oracle": lambda seed: inc.ContextualOracle(MENU_GAME.agent_rewards, HORIZON, seed=seed),
-    "ipa": lambda seed: inc.IPA(5, HORIZON, seed=seed),
-    "ipa-thompson": lambda seed: inc.IPA(5, HORIZON, bandit="thompson", seed=seed),
-    "oracle": lambda seed: inc.Oracle(ARM_GAME.agent_rewards, HORIZON, seed=seed),
-    "epsilon-greedy": lambda seed: inc.EpsilonGreedy(5, HORIZON, m=50, seed=seed),
+OPTIONS, VALUES, SIZE = ["a", "b", "c"], np.array([0.0, 2.0, 0.5]), 30
+TASTES = np.array([0.5, 0.1, 0.3])
+NEEDED = {
+    "fixed-offer": {"payments": [0, 0.5, 0]},
+    "oracle": {"agent_rewards": TASTES.tolist()},
+    "contextual-oracle": {"agent_rewards": TASTES.tolist()},
 }
+# Each option's features say which it is, so fixed arms, menus and populations all meet the same agent.
+PEOPLE = People(np.tile(np.eye(3), (SIZE, 1, 1)), np.ones((SIZE, 3), bool))
+LISTED = {"person": np.arange(SIZE).repeat(3), "option": OPTIONS * SIZE}
+LISTED |= dict(zip("xyz", PEOPLE.features.reshape(-1, 3).T))
+every_principal = pytest.mark.parametrize("name", PRINCIPALS)
 
 
-class Rehearsal:
-    """A simulated run, to be played again through offer and observe."""
-
-    def __init__(self, name):
-        self.new = PRINCIPALS[name]
-        game = MENU_GAME if "contextual" in name else ARM_GAME
-        self.trace = inc.simulate(self.new(3), game, seed=4, trace=True).trace
-
-    def offer(self, principal):
-        return principal.offer(MENUS[principal.rounds]) if principal.is_contextual else principal.offer()
-
-    def settle(self, principal, offer):
-        assert np.array_equal(offer.payments, self.trace.payments[offer.round])
-        principal.observe(offer, self.trace.choice[offer.round], self.trace.reward[offer.round])
-
-    def play(self, principal, rounds):
-        for _ in range(rounds):
-            self.settle(principal, self.offer(principal))
-        return principal
+def new(name):
+    facts = {"arms": 3, "dim": 3, "horizon": 600, "max_payment": 1.0, "values": VALUES, "seed": 1}
+    return make_principal({"type": name} | NEEDED.get(name, {}), **facts)
 
 
-@pytest.fixture(scope="module", params=PRINCIPALS)
-def rehearsal(request):
-    return Rehearsal(request.param)
+def play(principal, weeks, first=0):
+    plans = []
+    for week in range(first, first + weeks):
+        plans.append(plan := principal.plan(PEOPLE, Standing(week * SIZE)))
+        choices = (TASTES + plan.payments).argmax(axis=1)
+        principal.learn(Outcomes(PEOPLE, plan.payments, choices, VALUES[choices], plan.intents))
+    return plans
 
 
-def test_offer_and_observe_repeat_the_simulator_even_when_estimates_are_read(rehearsal):
-    principal = rehearsal.new(3)
-    readings = [name for name in dir(type(principal)) if isinstance(getattr(type(principal), name), property)]
-    for _ in range(HORIZON):
-        rehearsal.play(principal, 1)
-        if hasattr(principal, "width"):
-            principal.width(MENUS[0])
-        for name in readings:
-            if isinstance(value := getattr(principal, name), np.ndarray):
-                value[...] = 0
-    assert principal.is_compiled and principal.rounds == HORIZON
+def restored(name, principal):
+    np.savez(stored := io.BytesIO(), allow_pickle=False, **principal.state())
+    twin = new(name)
+    twin.restore(dict(np.load(io.BytesIO(stored.getvalue()))))
+    return twin
 
 
-@pytest.mark.parametrize("midway", [7, 300])
-def test_a_pickled_principal_carries_on_and_takes_its_open_offer(rehearsal, midway):
-    principal = rehearsal.play(rehearsal.new(3), midway)
-    offer = rehearsal.offer(principal)
-    twin = pickle.loads(pickle.dumps(principal))
-    for each in (principal, twin):
-        rehearsal.settle(each, offer)
-        assert rehearsal.play(each, HORIZON - midway - 1).rounds == HORIZON
+@every_principal
+def test_plans_are_valid_and_repeat_under_one_seed(name):
+    for plan, again in zip(play(new(name), 6), play(new(name), 6)):
+        assert plan.payments.shape == (SIZE, 3) and np.all((plan.payments >= 0) & np.isfinite(plan.payments))
+        assert np.array_equal(plan.payments, again.payments)
+        assert plan.probabilities is None or np.all((plan.probabilities > 0) & (plan.probabilities <= 1))
 
 
-def test_bad_replies_change_nothing(rehearsal):
-    principal = rehearsal.play(rehearsal.new(3), 100)
-    settled = rehearsal.offer(principal)
-    rehearsal.settle(principal, settled)
-    offer = rehearsal.offer(principal)
-    offer.payments[:] = 9
-    foreign = rehearsal.offer(rehearsal.play(rehearsal.new(3), 101))
-    choice = int(rehearsal.trace.choice[101])
-    for arguments, message in [
-        ((offer, choice, float("nan")), "reward"),
-        ((offer, choice, float("inf")), "reward"),
-        ((offer, choice, "1"), "reward"),
-        ((offer, choice, None), "reward"),
-        ((offer, 5, 0.0), "choice"),
-        ((offer, -1, 0.0), "choice"),
-        ((offer, 1.5, 0.0), "choice"),
-        ((settled, choice, 0.0), "already been observed"),
-        ((foreign, choice, 0.0), "another principal"),
-        ((offer.payments, choice, 0.0), "needs the Offer"),
-    ]:
-        with pytest.raises(inc.IncentivaError, match=message):
-            principal.observe(*arguments)
-    rehearsal.settle(principal, offer)
-    rehearsal.play(principal, HORIZON - 102)
+@every_principal
+def test_a_restored_or_pickled_principal_carries_on(name):
+    principal = new(name)
+    play(principal, 5)
+    twins = [restored(name, principal), pickle.loads(pickle.dumps(principal))]
+    if name == "population":
+        twins[1], principal = restored(name, twins[1]), restored(name, principal)
+    ahead = [[plan.payments for plan in play(each, 3, first=5)] for each in (principal, *twins)]
+    assert np.array_equal(ahead[0], ahead[1]) and np.array_equal(ahead[0], ahead[2])
+
+
+@pytest.mark.parametrize("name", [name for name in PRINCIPALS if name != "no-offer"])
+def test_every_principal_that_pays_gets_the_best_option_taken(name):
+    late = play(new(name), 20)[-1].payments
+    assert np.mean((TASTES + late).argmax(axis=1) == 1) > (0.3 if name == "epsilon-greedy" else 0.7)
+
+
+@pytest.mark.parametrize("kind", [*SETTINGS, *GAMES.values()], ids=lambda kind: kind.__name__)
+def test_declared_settings_are_those_of_the_class(kind):
+    made, declared = (kind, SETTINGS[kind]) if kind in SETTINGS else (kind.makes, kind)
+    arguments = dict(list(inspect.signature(made.__init__).parameters.items())[1:])
+    assert {key: field.is_required() for key, field in declared.model_fields.items()} == {
+        key: argument.default is argument.empty for key, argument in arguments.items()
+    }
+
+
+def run_campaign(db, principal, between=lambda campaign: None):
+    settings = {"options": OPTIONS, "features": list("xyz"), "horizon": 600, "max_payment": 1, "seed": 1}
+    settings |= {
+        "values": VALUES,
+        "budget": 100,
+        "person_cap": 3,
+        "control_share": 0.1,
+        "principal": principal,
+    }
+    campaign, late = inc.Campaign.init(settings, db), None
+    for week in range(4):
+        offers = campaign.offer(LISTED, str(week)).table
+        payments = offers["payment"].cast(float).to_numpy().reshape(SIZE, 3)
+        outcomes = offers[3 * np.arange(SIZE) + (TASTES + payments).argmax(axis=1)].rename(
+            {"option": "choice"}
+        )
+        if late is not None:
+            campaign.record(late)
+        campaign.record(outcomes.tail(-3).reverse())
+        late = outcomes.head(3)
+        between(campaign)
+    status = campaign.status()
+    assert status["paid"] + status["reserved"] <= 100 and status["learned"] == 3 * SIZE
+    return campaign.export()["offers"]["payment"].to_list()
+
+
+@every_principal
+def test_in_a_campaign_stored_state_gives_what_the_whole_ledger_would(name, tmp_path, monkeypatch):
+    principal = {"type": name} | NEEDED.get(name, {})
+    rebuilt = run_campaign(tmp_path / "rebuilt.db", principal, inc.Campaign.rebuild)
+    read, offers = [], Ledger.offers
+    monkeypatch.setattr(
+        Ledger, "offers", lambda self, numbers: read.append(len(numbers)) or offers(self, numbers)
+    )
+    assert run_campaign(tmp_path / "stored.db", principal) == rebuilt and max(read) <= SIZE
+    assert (max(rebuilt) > 0) == (name != "no-offer")
+
+
+def test_stored_state_is_kept_until_the_models_version_changes(tmp_path, monkeypatch):
+    run_campaign(tmp_path / "c.db", "ipa")
+    campaign, lessons, learn = inc.Campaign(tmp_path / "c.db"), [], inc.IPA.learn
+    monkeypatch.setattr(inc.IPA, "learn", lambda self, outcomes: lessons.append(1) or learn(self, outcomes))
+    campaign.offer(LISTED, "same")
+    assert not lessons
+    monkeypatch.setattr(inc.IPA, "model_version", 99)
+    campaign.offer(LISTED, "changed")
+    assert lessons
+
+
+OWN = """
+import numpy as np
+
+class Bidder:
+    def __init__(self, arms):
+        self.payments = np.zeros(arms)
+
+    def offer(self):
+        return self.payments.copy()
+
+    def observe(self, offer, choice, reward):
+        if choice != 1:
+            self.payments[1] = max(self.payments[1], offer[1] + 0.25)
+"""
+
+
+def test_a_class_of_your_own_runs_in_a_campaign(tmp_path, monkeypatch):
+    (tmp_path / "own.py").write_text(OWN)
+    monkeypatch.chdir(tmp_path)
+    payments = run_campaign(
+        tmp_path / "c.db", "own.py:Bidder", lambda _: monkeypatch.chdir(Path(__file__).parent)
+    )
+    assert np.reshape(payments, (4, -1)).max(axis=1).astype(float).tolist() == [0, 0.25, 0.5, 0.5]
+
+
+@given(st.lists(st.integers(0, 10**18), min_size=1, max_size=30), st.integers(0, 10**18))
+def test_the_budget_is_cut_exactly_where_a_plain_sum_passes_it(amounts, budget):
+    expected = [sum(amounts[: person + 1]) > budget for person in range(len(amounts))]
+    assert beyond_budget(np.array(amounts)[:, None], budget).tolist() == expected

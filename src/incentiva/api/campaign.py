@@ -8,31 +8,28 @@ from pathlib import Path
 from typing import Any, Self
 
 import polars as pl
-import sqlalchemy as sa
 
+from incentiva.campaigns.creation import create_campaign
 from incentiva.campaigns.export import ledger_tables
 from incentiva.campaigns.identity import ID_RULES
 from incentiva.campaigns.impact import Impact, measure
-from incentiva.campaigns.learning import rebuild
+from incentiva.campaigns.learning import learn
 from incentiva.campaigns.money import to_decimal, to_units
 from incentiva.campaigns.offering import Offered, make_offers
 from incentiva.campaigns.people import read_people
 from incentiva.campaigns.recording import Closed, Recorded, close_batch, record_outcomes
-from incentiva.campaigns.settings import FILE_VERSION, Settings, checked_settings
-from incentiva.campaigns.single_agent import new_principal
+from incentiva.campaigns.settings import Settings
 from incentiva.campaigns.storage import schema
 from incentiva.campaigns.storage.database import WAIT_SECONDS, Access, Database
 from incentiva.campaigns.storage.ledger import Ledger, now
 from incentiva.campaigns.storage.migrations import stored_version, upgrade
 from incentiva.core.errors import IncentivaError
 from incentiva.core.names import one_of
-from incentiva.core.parts import build, located
-from incentiva.fitting.fit import load_fit
+from incentiva.core.parts import located
 from incentiva.io.files import FilePath, user_path
 from incentiva.io.forking import refuse_after_fork
 from incentiva.io.outputs import Notify, Outputs, check_output, make_folder, save
-from incentiva.io.settings_file import read_settings
-from incentiva.io.tables import plain, read_table
+from incentiva.io.tables import read_table
 from incentiva.io.tables.writing import TABLE_SUFFIXES, table_bytes
 
 _LOG = logging.getLogger("incentiva")
@@ -57,7 +54,7 @@ class Campaign:
     @classmethod
     def init(
         cls,
-        settings: FilePath | Mapping[str, Any],
+        settings: FilePath | Mapping[str, object],
         db: FilePath | None = None,
         *,
         wait: float = WAIT_SECONDS,
@@ -65,47 +62,7 @@ class Campaign:
     ) -> Self:
         """Make a campaign from a TOML file, or a mapping with its keys. It never overwrites one."""
         refuse_after_fork()
-        from_file = not isinstance(settings, Mapping)
-        table = (
-            dict(settings) if isinstance(settings, Mapping) else read_settings(Path(settings), FILE_VERSION)
-        )
-        with located(str(settings) if from_file else "settings"):
-            checked, budget, start = build("campaign", table | {"type": checked_settings}, {})
-            if checked.principal["type"] != "population":
-                new_principal(checked)
-            if start is not None:
-                start = load_fit(
-                    user_path(str(settings)).parent / user_path(str(start)) if from_file else start
-                )
-                for key, ours, theirs in (
-                    ("options", checked.options, start.options),
-                    ("features", checked.features, start.features),
-                ):
-                    if list(map(plain, ours)) != list(map(plain, theirs)):
-                        raise IncentivaError(
-                            f"the fit to start from has the {key} {theirs}, but the campaign has {ours}"
-                        )
-        database = Database(db, wait, notify)
-        with database.transaction(Access.CREATE) as connection:
-            if sa.inspect(connection).has_table(schema.campaign.name):
-                raise IncentivaError(
-                    f"{database.name} already holds a campaign, which has been left as it is"
-                )
-            schema.metadata.create_all(connection, checkfirst=False)
-            if checked.person_cap is not None:
-                connection.exec_driver_sql(schema.PERSON_INDEX)
-            row = {
-                "id": 1,
-                "format_version": schema.FORMAT_VERSION,
-                "settings": checked.to_json(),
-                "budget": budget,
-            }
-            connection.execute(schema.campaign.insert(), row)
-            connection.execute(schema.budgets.insert(), {"id": 1, "budget": budget, "time": now()})
-            ledger = Ledger(connection)
-            if start is not None:
-                ledger.save_arrays("start", start.arrays())
-            rebuild(ledger)
+        create_campaign(settings, Database(db, wait, notify))
         return cls(db, wait=wait, notify=notify)
 
     def offer(
@@ -245,7 +202,7 @@ class Campaign:
     def rebuild(self) -> None:
         """Learn everything again from the ledger. It changes no offer, and is never needed in normal use."""
         with self._ledger(Access.WRITE) as ledger:
-            rebuild(ledger)
+            learn(ledger, afresh=True)
 
     @contextlib.contextmanager
     def _ledger(self, access: Access, *, uses_polars: bool = True) -> Iterator[Ledger]:
@@ -271,7 +228,7 @@ class Campaign:
             for name, units in amounts.items()
         }
 
-    def _target(self, out: FilePath, suffixes: tuple[str, ...], source: Any = None) -> Path:
+    def _target(self, out: FilePath, suffixes: tuple[str, ...], source: object = None) -> Path:
         target = user_path(out)
         for role, path in (("the database", self._database.file), ("the input", source)):
             with contextlib.suppress(OSError):
@@ -281,7 +238,7 @@ class Campaign:
         return target
 
 
-def _batch_name(batch: Any) -> str:
+def _batch_name(batch: object) -> str:
     name = str(batch).strip()
     if not name or len(name) > 200 or not name.isprintable():
         raise IncentivaError(f"a batch needs a name of up to 200 characters, such as week-1, not {batch!r}")

@@ -1,1 +1,1 @@
-"""The ledger of a live programme."""
+"""The ledger of a live campaign."""

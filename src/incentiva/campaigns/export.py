@@ -16,7 +16,7 @@ def ledger_tables(ledger: Ledger) -> dict[str, pl.DataFrame]:
     choice_names = pl.Series(["", "", *settings.options])
     people, options = np.nonzero(offers.payments >= 0)
     states = np.select([offers.choices == OPEN, offers.choices == UNKNOWN], ["open", "unknown"], "recorded")
-    features = offers.people(len(settings.features)).features[people, options]
+    features = offers.people(settings).features[people, options]
     rows = offer_table(ledger, offers.rows, offers.payments).with_columns(
         batch=batches["name"].gather(offers.rows["batch"] - 1).gather(people),
         control=offers.rows["control"].gather(people).cast(pl.Int64),

@@ -7,14 +7,14 @@ from statistics import NormalDist
 import numpy as np
 import polars as pl
 
-from incentiva.campaigns.learning import load_learner
+from incentiva.campaigns.learning import current_principal
 from incentiva.campaigns.money import UNIT
 from incentiva.campaigns.settings import Settings
 from incentiva.campaigns.storage import schema
 from incentiva.campaigns.storage.ledger import OPEN, UNKNOWN, Ledger, Offers
 from incentiva.choice.estimates import Estimates, Interval
 from incentiva.choice.logit import probabilities
-from incentiva.principals import PopulationPrincipal
+from incentiva.principals.population.learner import PopulationPrincipal
 
 LEVEL = 0.9
 _FEWEST_IN_A_GROUP = 30
@@ -37,7 +37,7 @@ class Impact:
     """Intervals are at 90%. What cannot be told yet is None.
 
     Attributes:
-        actions: The options that the programme wants to be taken.
+        actions: The options that the campaign wants to be taken.
         batches: Each batch's `name`, `people`, `open`, `unknown`, `acted`, `paid` and `reserved`.
         paid_anyway: The money that went to people who would have made the same choice without it.
     """
@@ -51,7 +51,7 @@ class Impact:
 
 
 def measure(ledger: Ledger) -> Impact:
-    settings, offers, learner = ledger.settings, ledger.all_offers(), load_learner(ledger, writes=False)
+    settings, offers, learner = ledger.settings, ledger.all_offers(), population_model(ledger)
     actions = settings.payable or _better_options(learner)
     acted, paid = np.isin(offers.choices, actions), offers.cost(offers.choices) / UNIT
     figures = {
@@ -67,12 +67,20 @@ def measure(ledger: Ledger) -> Impact:
     settled = ledger.frame(schema.cohorts, schema.cohorts.c.rank.is_not(None))["id"].to_numpy()
     fair = np.isin(offers.rows["cohort"].to_numpy(), settled) & (offers.choices >= 0)
     lift = lift_over_control(acted[fair], paid[fair], offers.rows["control"].to_numpy()[fair])
-    anyway = _paid_anyway(learner, offers.take(paid > 0)) if estimates.enough_data else None
+    anyway = _paid_anyway(learner, offers.take(paid > 0), settings) if estimates.enough_data else None
     return Impact(settings, actions, batches, estimates, anyway, lift)
 
 
+def population_model(ledger: Ledger) -> PopulationPrincipal:
+    """Whichever principal makes the offers, the report's curves are this model's."""
+    own = ledger.settings.principal
+    model = current_principal(ledger, own if own["type"] == "population" else {"type": "population"})
+    assert isinstance(model, PopulationPrincipal)
+    return model
+
+
 def _better_options(learner: PopulationPrincipal) -> list[int]:
-    """All but those worth least to her, as given or as learned so far."""
+    """All but those worth least, as given or as learned so far."""
     values = learner.belief().typical_values()
     return np.flatnonzero(values > values.min()).tolist() or list(range(1, learner.arms))
 
@@ -97,7 +105,7 @@ def lift_over_control(acted: np.ndarray, paid: np.ndarray, control: np.ndarray) 
     return Lift(len(groups[0]), len(groups[1]), lift, cost)
 
 
-def _paid_anyway(learner: PopulationPrincipal, offers: Offers) -> Interval:
+def _paid_anyway(learner: PopulationPrincipal, offers: Offers, settings: Settings) -> Interval:
     """By the model: the chance of a paid person's choice without payments, over its chance with them."""
     spent = offers.cost(offers.choices).sum(dtype=float) / UNIT
     if not spent:
@@ -105,7 +113,7 @@ def _paid_anyway(learner: PopulationPrincipal, offers: Offers) -> Interval:
     belief, rng = learner.belief(), np.random.default_rng(0)
     some = offers.take(np.sort(rng.permutation(len(offers.choices))[:_SAMPLE]))
     people, payments, rows = (
-        some.people(learner.dim),
+        some.people(settings),
         some.payments.clip(0) / UNIT,
         np.arange(len(some.choices)),
     )

@@ -1,122 +1,122 @@
-"""Which outcomes the population model learns from, and its stored knowledge.
+"""Keep a campaign's principal up to date with its ledger.
 
-Acceptances tend to arrive first, so the outcomes so far overstate take-up. A cohort is therefore learned
-from only once it is complete, and only if almost none of it is unknown.
+Its state is stored with a bookmark, and only what the ledger has gained since is played to it. Without a stored
+state the bookmark is at the start, so rebuilding is the same code.
 """
 
-from typing import Any
+import contextlib
+import itertools
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 
 from incentiva.campaigns.money import UNIT
+from incentiva.campaigns.principal import new_principal
 from incentiva.campaigns.storage import schema
-from incentiva.campaigns.storage.ledger import UNKNOWN, Ledger
+from incentiva.campaigns.storage.ledger import Ledger, Offers
 from incentiva.fitting.fit import Fit
+from incentiva.io.own_code import names_code
 from incentiva.primitives.streams import child_seed
-from incentiva.principals import PopulationPrincipal
-
-# A batch of one is complete as soon as its person accepts. So batches are pooled up to this many people.
-COHORT_SIZE = 30
-_MOST_UNKNOWN = 0.02
+from incentiva.principals.protocol import Outcomes, Principal, Standing
 
 
-def new_learner(ledger: Ledger, start: Fit | None = None) -> PopulationPrincipal:
-    settings, totals = ledger.settings, ledger.totals
-    learner = PopulationPrincipal(
-        len(settings.options),
-        settings.horizon,
-        settings.max_payment / UNIT,
-        dim=len(settings.features),
-        values=settings.values,
-        step=settings.step / UNIT,
-        budget=None if totals["budget"] is None else totals["budget"] / UNIT,
-        payable=settings.payable,
-        noise=settings.principal.get("noise"),
-        start=start,
-        # Each batch has a seed of its own, so no random state needs storing.
-        seed=child_seed(settings.seed, totals["offers"]),
-    )
-    learner.rounds, learner.paid, learner.reserved = (
-        totals["offers"],
-        totals["paid"] / UNIT,
-        totals["reserved"] / UNIT,
-    )
-    return learner
+class _Bookmark(NamedTuple):
+    """How many of each the ledger held. The names are those of its totals."""
+
+    batches: int = 0
+    settled: int = 0
+    outcomes: int = 0
 
 
-def load_learner(ledger: Ledger, *, writes: bool) -> PopulationPrincipal:
-    knowledge = ledger.load_arrays("knowledge", any_version=False)
-    if knowledge is None:
-        knowledge = rebuilt_knowledge(ledger)[0]
-        if writes:
-            ledger.save_arrays("knowledge", knowledge)
-    learner = new_learner(ledger)
-    learner.restore(knowledge)
-    return learner
-
-
-def rebuilt_knowledge(ledger: Ledger) -> tuple[dict[str, np.ndarray], int]:
-    """From the ledger alone. Also returns how many outcomes it rests on."""
-    start = ledger.load_arrays("start", any_version=True)
-    learner = new_learner(ledger, None if start is None else Fit.from_arrays(start))
-    cohorts = schema.cohorts
-    settled = ledger.connection.execute(
-        cohorts.select().where(cohorts.c.rank.is_not(None)).order_by(cohorts.c.rank)
-    )
-    learned = sum(_teach(ledger, learner, cohort, cohort.outcomes_seen) for cohort in settled.all())
-    return learner.knowledge(), learned
-
-
-def rebuild(ledger: Ledger) -> None:
-    knowledge, learned = rebuilt_knowledge(ledger)
-    ledger.save_arrays("knowledge", knowledge)
-    ledger.add_to_totals(learned=learned - ledger.totals["learned"])
-
-
-def _teach(ledger: Ledger, learner: PopulationPrincipal, cohort: Any, outcomes_seen: int) -> int:
-    offers = ledger.offers_of(cohort, outcomes_seen)
-    offers = offers.take(offers.choices >= 0)
-    if len(offers.choices):
-        learner.learn(
-            offers.people(learner.dim), offers.payments.clip(0) / UNIT, offers.choices, offers.rewards
+def current_principal(ledger: Ledger, spec: Mapping[str, object] | None = None) -> Principal:
+    """The campaign's own principal, or the one that `spec` names, having learned from the whole ledger."""
+    settings = ledger.settings
+    spec = spec or settings.principal
+    # A principal whose state has no random stream gets a new seed for each batch.
+    principal = new_principal(settings, spec, child_seed(settings.seed, ledger.totals["offers"]))
+    bookmark = None
+    if stored := ledger.load_arrays("knowledge", _version(principal)):
+        with contextlib.suppress(ValueError, KeyError):  # A state that does not fit is only a cache lost.
+            principal.restore(stored)
+            bookmark = _Bookmark(*stored["bookmark"].tolist())
+    if bookmark is None:
+        start = ledger.load_arrays("start")
+        seed = (
+            settings.seed if principal.remembers_plans else child_seed(settings.seed, ledger.totals["offers"])
         )
-        # One cohort at a time, so that a rebuild repeats the same sums.
-        learner.knowledge()
-    return len(offers.choices)
+        principal = new_principal(settings, spec, seed, Fit.from_arrays(start) if start else None)
+    _catch_up(ledger, principal, bookmark or _Bookmark())
+    return principal
 
 
-def _is_a_fair_sample(ledger: Ledger, cohort: Any) -> bool:
-    if cohort.unknown <= _MOST_UNKNOWN * cohort.size:
-        return True
-    offers = ledger.offers_of(cohort)
-    unknown_in = offers.rows["batch"].to_numpy()[offers.choices == UNKNOWN]
-    vouched = (
-        ledger.matching(schema.batches.c.id, np.unique(unknown_in))
-        .filter("missing_at_random")["id"]
-        .to_numpy()
+def store_principal(ledger: Ledger, principal: Principal) -> None:
+    if (state := principal.state()) is not None:
+        bookmark = np.array([ledger.totals[name] for name in _Bookmark._fields])
+        ledger.save_arrays("knowledge", {**state, "bookmark": bookmark}, _version(principal))
+
+
+def learn(ledger: Ledger, *, afresh: bool = False) -> None:
+    """Learn what is new or, if what was learned has been revised, everything again."""
+    if afresh:
+        ledger.drop_arrays("knowledge")
+    if not names_code(
+        ledger.settings.principal
+    ):  # That has no state to store, and learns when it is next asked.
+        store_principal(ledger, current_principal(ledger))
+
+
+def _version(principal: Principal) -> str:
+    return f"{type(principal).__name__} {principal.model_version}"
+
+
+def _catch_up(ledger: Ledger, principal: Principal, bookmark: _Bookmark) -> None:
+    """Plans and lessons take turns as they did when they happened."""
+    is_new = schema.batches.c.id > (
+        bookmark.batches if principal.remembers_plans else ledger.totals["batches"]
     )
-    return bool(np.sum(~np.isin(unknown_in, vouched)) <= _MOST_UNKNOWN * cohort.size)
+    batches, planned = ledger.frame(schema.batches, is_new), 0
+    lessons = _cohorts if principal.needs_fair_samples else _replies
+    for batches_before, offers in itertools.chain(lessons(ledger, bookmark, batches), [(len(batches), None)]):
+        for first, size in batches[planned:batches_before].select("first_offer", "size").iter_rows():
+            principal.plan(
+                ledger.offers(first + np.arange(size)).people(ledger.settings), Standing(first - 1)
+            )
+        planned = batches_before
+        if offers is not None and len(offers.choices):
+            principal.learn(_outcomes(ledger, offers))
 
 
-def settle(ledger: Ledger, touched: list[int], *, revises: bool = False) -> None:
-    """Learn from those of the `touched` cohorts that have become ready.
+def _cohorts(ledger: Ledger, bookmark: _Bookmark, batches: pl.DataFrame) -> Iterator[tuple[int, Offers]]:
+    """Each newly settled cohort, after how many of `batches` it came."""
+    cohorts = schema.cohorts
+    settled = cohorts.select().where(cohorts.c.rank > bookmark.settled).order_by(cohorts.c.rank)
+    for cohort in ledger.connection.execute(settled).all():
+        offers = ledger.offers_of(cohort)
+        before = np.searchsorted(batches["first_offer"].to_numpy(), cohort.offers_seen, "right")
+        yield int(before), offers.take(offers.choices >= 0)
 
-    If what was already learned has been revised, learn everything again.
-    """
-    learner, is_stale, seen = None, False, ledger.totals["outcomes"]
-    for key in touched:
-        cohort = ledger.row(schema.cohorts, schema.cohorts.c.id == key)
-        if cohort.rank is not None:
-            if revises:
-                ledger.update(schema.cohorts, key, outcomes_seen=seen)
-                is_stale = True
-            continue
-        is_full = cohort.size >= COHORT_SIZE or key < ledger.totals["cohorts"]
-        if is_full and not cohort.open and _is_a_fair_sample(ledger, cohort):
-            learner = learner or load_learner(ledger, writes=True)
-            ledger.add_to_totals(settled=1, learned=_teach(ledger, learner, cohort, seen))
-            ledger.update(schema.cohorts, key, rank=ledger.totals["settled"], outcomes_seen=seen)
-    if is_stale:
-        rebuild(ledger)
-    elif learner:
-        ledger.save_arrays("knowledge", learner.knowledge())
+
+def _replies(ledger: Ledger, bookmark: _Bookmark, batches: pl.DataFrame) -> Iterator[tuple[int, Offers]]:
+    """The same for all new outcomes, in the order they came. A correction takes the place of what it corrects."""
+    columns = schema.outcomes.c
+    known = ledger.frame(schema.outcomes, columns.id > bookmark.outcomes, columns.choice >= 0)
+    known = known.unique("offer", keep="first", maintain_order=True)
+    offers = ledger.offers(np.sort(known["offer"].to_numpy()))
+    rows = np.searchsorted(offers.numbers, known["offer"].to_numpy())
+    before = np.searchsorted(batches["outcomes_before"].to_numpy(), known["id"].to_numpy())
+    counts, starts = np.unique(before, return_index=True)
+    for count, some in zip(counts.tolist(), np.split(rows, starts[1:])):
+        yield count, offers.take(some)
+
+
+def _outcomes(ledger: Ledger, offers: Offers) -> Outcomes:
+    values = ledger.settings.values
+    return Outcomes(
+        offers.people(ledger.settings),
+        offers.payments.clip(0) / UNIT,
+        offers.choices,
+        offers.rewards if values is None else np.array(values)[offers.choices],
+        offers.rows["intent"].to_list(),
+    )

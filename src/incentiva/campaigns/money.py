@@ -1,7 +1,6 @@
 """Money is a whole number of millionths, so that every sum is exact."""
 
 from decimal import Decimal, InvalidOperation
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -15,7 +14,7 @@ MAX_AMOUNT = 10**12
 MAX_TOTAL = 9_223_000_000_000
 
 
-def to_units(name: str, amount: Any) -> int:
+def to_units(name: str, amount: object) -> int:
     try:
         exact = Decimal(str(amount).strip()).scaleb(_PLACES)
     except InvalidOperation:

@@ -1,25 +1,27 @@
 """Make a batch of offers, within the budget."""
 
-import itertools
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import polars as pl
+import sqlalchemy as sa
 
+from incentiva.campaigns.cohorts import COHORT_SIZE, settle
 from incentiva.campaigns.identity import HOW_TO_RULE, batch_key, identities, lookalikes, person_keys
 from incentiva.campaigns.ids import new_salt
-from incentiva.campaigns.learning import COHORT_SIZE, load_learner, settle
+from incentiva.campaigns.learning import current_principal, store_principal
 from incentiva.campaigns.money import UNIT, to_decimals, total
 from incentiva.campaigns.people import Listed
-from incentiva.campaigns.single_agent import single_agent_plan
 from incentiva.campaigns.storage import schema
 from incentiva.campaigns.storage.ledger import Ledger, Offers, now
 from incentiva.core.contracts import Ints
 from incentiva.core.errors import IncentivaError
 from incentiva.primitives.streams import Purpose
+from incentiva.principals.protocol import Intents, Plan, Standing, beyond_budget
 
 _PAIRS_SHOWN = 5
+# In steps: a payment this little above a whole step is a tie-break or a rounding error.
+_ROUNDING_SLACK = 1e-4
 
 
 @dataclass(frozen=True)
@@ -51,7 +53,7 @@ def offer_table(ledger: Ledger, rows: pl.DataFrame, payments: Ints) -> pl.DataFr
     )
 
 
-def find_batch(ledger: Ledger, name: str) -> Any:
+def find_batch(ledger: Ledger, name: str) -> sa.Row | None:
     return ledger.row(schema.batches, schema.batches.c.name == name)
 
 
@@ -59,7 +61,7 @@ def make_offers(ledger: Ledger, listed: Listed, name: str) -> Offered:
     settings, size, fingerprint = ledger.settings, listed.people.size, listed.fingerprint()
     if batch := find_batch(ledger, name):
         old = ledger.offers_of(batch)
-        stored = Listed(old.rows["person"], old.people(len(settings.features)), [])
+        stored = Listed(old.rows["person"], old.people(settings), [])
         rule = settings.person_ids or "exact"
         if batch.fingerprint != fingerprint and listed.fingerprint(rule) != stored.fingerprint(rule):
             raise IncentivaError(
@@ -74,31 +76,23 @@ def make_offers(ledger: Ledger, listed: Listed, name: str) -> Offered:
             "get its offers again, or give a new batch a name that differs more"
         )
 
-    first = ledger.totals["offers"] + 1
+    first, last_cohort = ledger.totals["offers"] + 1, ledger.totals["cohorts"]
     control = (
         np.random.default_rng([settings.seed, first, Purpose.GAME]).random(size) < settings.control_share
     )
-    limits = _limits(ledger, listed.names) * ~control
-    if settings.principal["type"] == "population":
-        learner = load_learner(ledger, writes=True)
-        wanted, is_rationing = learner.plan(listed.people, limits / UNIT), learner.is_rationing
-        steps = np.minimum(
-            np.rint(wanted * UNIT / settings.step).astype(np.int64), limits[:, None] // settings.step
-        )
-        payments, intents = steps * settings.step, list[str | None]([None] * size)
-    else:
-        payments, intents = single_agent_plan(ledger, listed.people, limits)
-        is_rationing = False
+    limits = _limits(ledger, listed.names) // settings.step * settings.step * ~control
+    principal = current_principal(ledger)
+    plan = principal.plan(listed.people, _standing(ledger, limits))
+    payments, is_altered = _in_steps(plan, limits, settings.step)
     payments *= listed.people.available
     unfunded = 0
-    if (uncommitted := ledger.uncommitted) is not None:
-        beyond = np.array(
-            [promised > uncommitted for promised in itertools.accumulate(payments.max(axis=1).tolist())]
-        )
-        for person in np.flatnonzero(beyond & payments.any(axis=1)):
-            payments[person], intents[person] = 0, None
-        if beyond.any() or is_rationing:
+    if ledger.uncommitted is not None:
+        beyond = beyond_budget(payments, ledger.uncommitted)
+        is_altered |= beyond & payments.any(axis=1)
+        payments[beyond] = 0
+        if beyond.any() or plan.is_rationing:
             unfunded = int(np.sum(~payments.any(axis=1) & (limits > 0)))
+    intents = [None if altered else intent for intent, altered in zip(plan.intents or [], is_altered)]
     payments[~listed.people.available] = -1
     rows = _store(
         ledger,
@@ -108,8 +102,24 @@ def make_offers(ledger: Ledger, listed: Listed, name: str) -> Offered:
         intents,
         {"name": name, "fingerprint": fingerprint, "unfunded": unfunded},
     )
-    table = offer_table(ledger, rows, payments)
-    return Offered(table, size, False, unfunded, listed.unused_columns)
+    store_principal(ledger, principal)
+    if ledger.totals["cohorts"] > last_cohort > 0:
+        settle(ledger, [last_cohort])  # It can grow no more.
+    return Offered(offer_table(ledger, rows, payments), size, False, unfunded, listed.unused_columns)
+
+
+def _standing(ledger: Ledger, limits: Ints) -> Standing:
+    totals = ledger.totals
+    budget = None if totals["budget"] is None else totals["budget"] / UNIT
+    return Standing(totals["offers"], budget, totals["paid"] / UNIT, totals["reserved"] / UNIT, limits / UNIT)
+
+
+def _in_steps(plan: Plan, limits: Ints, step: int) -> tuple[Ints, np.ndarray]:
+    """Payments in millionths, and whose had to be cut to their limit."""
+    # To a principal that searches, rounding up looks like an agent whose prices are whole steps.
+    steps = np.ceil(plan.payments * UNIT / step - _ROUNDING_SLACK).clip(0)
+    most = limits[:, None] // step
+    return np.minimum(steps, most).astype(np.int64) * step, (steps > most).any(axis=1)
 
 
 def _limits(ledger: Ledger, names: pl.Series) -> Ints:
@@ -160,8 +170,8 @@ def _store(
     listed: Listed,
     payments: Ints,
     control: np.ndarray,
-    intents: list[str | None],
-    batch: dict[str, Any],
+    intents: Intents,
+    batch: dict[str, str | int],
 ) -> pl.DataFrame:
     totals, size = ledger.totals, listed.people.size
     first, last = totals["offers"] + 1, ledger.row(schema.cohorts, schema.cohorts.c.id == totals["cohorts"])
@@ -173,7 +183,7 @@ def _store(
         ledger.connection.execute(schema.cohorts.insert(), cohort)
     ledger.add_to_totals(batches=1, offers=size, open=size, reserved=total(payments.max(axis=1)))
     batch |= {"id": totals["batches"], "time": now(), "first_offer": first, "size": size}
-    batch |= {"name_key": batch_key(batch["name"]), "salt": new_salt()}
+    batch |= {"name_key": batch_key(str(batch["name"])), "salt": new_salt()}
     ledger.connection.execute(schema.batches.insert(), batch | {"outcomes_before": totals["outcomes"]})
     features = listed.people.features.astype("<f8")
     rows = {
@@ -191,6 +201,4 @@ def _store(
         rows["intent"] = pl.Series(intents, dtype=pl.String)
     stored = pl.DataFrame(rows).with_columns(batch=totals["batches"], cohort=totals["cohorts"])
     ledger.insert(schema.offers, stored)
-    if last and last.id < totals["cohorts"]:
-        settle(ledger, [last.id])  # It can grow no more.
     return stored

@@ -1,14 +1,14 @@
 """Record outcomes, correct them, and close batches."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import polars as pl
 
+from incentiva.campaigns.cohorts import settle
 from incentiva.campaigns.identity import identities, is_rounded_from
 from incentiva.campaigns.ids import offer_numbers
-from incentiva.campaigns.learning import settle
+from incentiva.campaigns.learning import learn
 from incentiva.campaigns.money import to_decimal, total
 from incentiva.campaigns.offering import committed_to, find_batch, offers_to
 from incentiva.campaigns.storage import schema
@@ -96,7 +96,8 @@ def record_outcomes(ledger: Ledger, whole_table: Table, *, correct: bool, note: 
     touched = _append(
         ledger, offers.take(changed), choices[rows[changed]], rewards[rows[changed]], kinds, note
     )
-    settle(ledger, touched, revises=bool(conflicts.any()))
+    if touched:
+        learn(ledger, afresh=settle(ledger, touched) | bool(conflicts.any()))
     return Recorded(
         int(is_new.sum()), int(conflicts.sum()), int((~changed).sum()), len(whole_table) - len(table)
     )
@@ -154,7 +155,7 @@ def close_batch(
             )
         is_silent |= revised
     silent = offers.take(is_silent)
-    # Without any reward for their option, she could not tell whether paying beats it.
+    # Without any reward for their option, the principal could not tell whether paying beats it.
     lacks_reward = choice is not None and reward is None and ledger.settings.values is None
     assumed_zero = lacks_reward and bool(is_silent.any()) and not ledger.has_reward_for(option)
     if assumed_zero:
@@ -170,12 +171,13 @@ def close_batch(
     cohort = int(offers.rows["cohort"][0])
     if missing_at_random:
         ledger.update(schema.batches, batch.id, missing_at_random=True)
-    settle(ledger, [cohort], revises=len(choices) > 0)
+    is_revised = settle(ledger, [cohort]) and len(choices) > 0
+    learn(ledger, afresh=is_revised or bool((silent.choices >= 0).any()))
     return Closed(len(choices), assumed_zero)
 
 
 def _append(
-    ledger: Ledger, offers: Offers, choices: Ints, rewards: Floats, kinds: Any, note: str | None
+    ledger: Ledger, offers: Offers, choices: Ints, rewards: Floats, kinds: np.ndarray, note: str | None
 ) -> list[int]:
     """Give these offers new outcomes, and return their cohorts."""
     if not len(choices):
@@ -207,6 +209,10 @@ def _append(
         ledger.update(
             schema.cohorts, cohort, open=columns.open - fewer_open, unknown=columns.unknown + more_unknown
         )
+    settled = ledger.matching(columns.id, np.sort(changes["cohort"].to_numpy())).drop_nulls("rank")
+    ledger.add_to_totals(
+        learned=-int(changes.join(settled, left_on="cohort", right_on="id")["unknown"].sum())
+    )
     return sorted(changes["cohort"].to_list())
 
 

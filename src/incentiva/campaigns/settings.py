@@ -3,20 +3,25 @@
 import dataclasses
 import json
 from collections.abc import Mapping
-from typing import Any
+from pathlib import Path
+from typing import Annotated
+
+import numpy as np
+from pydantic import Field
 
 from incentiva.campaigns.identity import ID_RULES
 from incentiva.campaigns.money import UNIT, to_units
 from incentiva.choice.data import MAX_POPULATION_ARMS, MAX_POPULATION_DIM
 from incentiva.core.errors import IncentivaError
-from incentiva.core.names import known_keys, one_of
-from incentiva.core.parts import located
+from incentiva.core.names import one_of
+from incentiva.core.settings import Count, Declared, Seed, Text, Unchecked, checked_by
 from incentiva.core.validation import by_option, checked_seed, number, whole
+from incentiva.io.own_code import anchored, is_reference
 from incentiva.io.tables import plain
+from incentiva.principals.catalogue import PRINCIPALS
 
 FILE_VERSION = 1
-ARM_PRINCIPALS = ("adaptive-ipa", "ipa", "epsilon-greedy")
-MENU_PRINCIPALS = ("adaptive-contextual-ipa", "contextual-ipa")
+_MAX_PAYMENT = 10**9 * UNIT
 
 
 @dataclasses.dataclass(frozen=True)
@@ -33,9 +38,14 @@ class Settings:
     values: list[float] | None
     payable: list[int] | None
     control_share: float
-    principal: dict[str, Any]
+    principal: dict[str, object]
     seed: int
     person_ids: str | None = None
+
+    @property
+    def top_payment(self) -> int:
+        """The largest whole number of steps."""
+        return self.max_payment // self.step * self.step
 
     def to_json(self) -> str:
         return json.dumps(dataclasses.asdict(self), sort_keys=True)
@@ -45,7 +55,7 @@ class Settings:
         return Settings(**json.loads(text))
 
 
-def _names(key: str, names: Any, fewest: int, most: int) -> list[str]:
+def _names(key: str, names: object, fewest: int, most: int) -> list[str]:
     if not isinstance(names, list | tuple) or not all(
         isinstance(name, str) and name.strip() for name in names
     ):
@@ -56,61 +66,56 @@ def _names(key: str, names: Any, fewest: int, most: int) -> list[str]:
     return [name.strip() for name in names]
 
 
-def checked_settings(
-    options: Any,
-    horizon: int,
-    max_payment: Any,
-    budget: Any = None,
-    step: Any = 0.01,
-    values: Any = None,
-    features: Any = (),
-    payable: Any = None,
-    person_cap: Any = None,
-    control_share: float = 0.0,
-    principal: Any = "population",
-    seed: int | None = None,
-    title: str = "Incentive campaign",
-    start: Any = None,
-    person_ids: str | None = None,
-) -> tuple[Settings, int | None, Any]:
-    """The settings, the budget, and the fit to start from."""
-    options = _names("options", options, 2, MAX_POPULATION_ARMS)
-    features = _names("features", features, 0, MAX_POPULATION_DIM)
-    most, smallest = to_units("max_payment", max_payment), to_units("step", step)
-    if not 0 < smallest <= most <= 10**9 * UNIT:
+def _principal(key: str, value: object) -> dict[str, object]:
+    table = {"type": "population"} | dict(value) if isinstance(value, Mapping) else {"type": value}
+    if not is_reference(table["type"]):
+        table["type"] = one_of(key, table["type"], PRINCIPALS)
+    try:
+        return json.loads(json.dumps(table, default=np.ndarray.tolist))
+    except TypeError:
         raise IncentivaError(
-            f"step ({step}) must be above 0 and at most max_payment ({max_payment}), itself at most 1e9"
+            'a campaign stores its principal\'s settings, so name a class of your own as "file.py:Class"'
+        ) from None
+
+
+def _id_rule(key: str, value: object) -> str:
+    return one_of(key, value, ID_RULES)
+
+
+Amount = Annotated[int, checked_by(to_units)]
+
+
+class CampaignFile(Declared):
+    """The keys of a campaign's settings file."""
+
+    options: Annotated[list[str], checked_by(_names, fewest=2, most=MAX_POPULATION_ARMS)]
+    horizon: Count
+    max_payment: Amount
+    budget: Amount | None = None
+    step: Amount = UNIT // 100
+    values: Unchecked = None
+    features: Annotated[list[str], checked_by(_names, fewest=0, most=MAX_POPULATION_DIM)] = []
+    payable: Annotated[list[str], checked_by(_names, fewest=1, most=MAX_POPULATION_ARMS)] | None = None
+    person_cap: Amount | None = None
+    person_ids: Annotated[str, checked_by(_id_rule)] | None = None
+    control_share: Annotated[float, checked_by(number, low=0, high=0.9)] = 0.0
+    principal: Annotated[dict[str, object], checked_by(_principal)] = {"type": "population"}
+    seed: Seed = Field(default_factory=lambda: checked_seed(None))
+    title: Text = "Incentive campaign"
+    start: Unchecked = None
+
+    def settings(self, folder: Path) -> Settings:
+        """What the database keeps. Code that the file names is looked for in `folder`."""
+        if not 0 < self.step <= self.max_payment <= _MAX_PAYMENT:
+            raise IncentivaError(
+                f"step ({self.step / UNIT:g}) must be above 0 and at most max_payment "
+                f"({self.max_payment / UNIT:g}), itself at most 1e9"
+            )
+        payable = self.payable and [one_of("payable option", name, self.options) for name in self.payable]
+        kept = {field.name: getattr(self, field.name) for field in dataclasses.fields(Settings)}
+        return dataclasses.replace(
+            Settings(**kept),
+            values=None if self.values is None else by_option("values", self.values, self.options).tolist(),
+            payable=sorted(map(self.options.index, payable)) if payable else None,
+            principal=anchored(self.principal, folder),
         )
-    if payable is not None:
-        payable = sorted(
-            options.index(one_of("payable option", o, options))
-            for o in _names("payable", payable, 1, len(options))
-        )
-    principal = dict(principal) if isinstance(principal, Mapping) else {"type": principal}
-    kind = principal["type"] = one_of(
-        "principal", principal.get("type", "population"), ("population", *ARM_PRINCIPALS, *MENU_PRINCIPALS)
-    )
-    if kind in MENU_PRINCIPALS and not features:
-        raise IncentivaError(f"the principal {kind} needs `features`")
-    if kind != "population" and (payable is not None or start is not None):
-        raise IncentivaError(f"`payable` and `start` are for the population principal, not for {kind}")
-    with located(f"the principal {kind}"):
-        own = ["noise"] if kind == "population" else ["noise", "bandit", "agent_bound", "m", "alpha"]
-        known_keys(set(principal) - {"type"}, own)
-        number("noise", principal.get("noise", 0), low=0)
-    settings = Settings(
-        str(title),
-        options,
-        features,
-        whole("horizon", horizon),
-        most,
-        smallest,
-        None if person_cap is None else to_units("person_cap", person_cap),
-        None if values is None else by_option("values", values, options).tolist(),
-        payable,
-        number("control_share", control_share, 0, 0.9),
-        principal,
-        checked_seed(seed),
-        None if person_ids is None else one_of("person_ids", person_ids, ID_RULES),
-    )
-    return settings, None if budget is None else to_units("budget", budget), start

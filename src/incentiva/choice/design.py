@@ -1,6 +1,7 @@
 """The terms of an option's utility: a constant, features, and the response to its payment."""
 
 import functools
+import itertools
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -27,13 +28,21 @@ class Form(NamedTuple):
     cost: int | None = None
 
 
+class Blocks(NamedTuple):
+    """Where each kind of parameter lies."""
+
+    #: One for each option but the first.
+    constants: slice
+    #: A weight for each feature of the options.
+    of_options: slice
+    #: For each feature of the person, a weight on each option but the first.
+    of_person: slice
+    response: slice
+
+
 @dataclass(frozen=True)
 class Design:
-    """Features are centred and scaled, so that one prior suits any units.
-
-    Parameters come in this order: a constant for each option but the first; a weight for each feature of
-    the options; for each feature of the person, a weight on each option but the first; and the response's.
-    """
+    """Features are centred and scaled, so that one prior suits any units."""
 
     form: Form
     centres: Floats  # options × features
@@ -62,13 +71,19 @@ class Design:
         return Design(form, centres, scales, personal)
 
     @functools.cached_property
+    def blocks(self) -> Blocks:
+        others, personal = self.form.arms - 1, int(self.personal.sum())
+        sizes = others, self.form.dim - personal, others * personal, self.money_terms(np.zeros(1)).shape[-1]
+        return Blocks(*itertools.starmap(slice, itertools.pairwise(itertools.accumulate(sizes, initial=0))))
+
+    @property
     def base_size(self) -> int:
         """How many parameters come before the response's."""
-        return (self.form.arms - 1) * (1 + int(self.personal.sum())) + int((~self.personal).sum())
+        return self.blocks.response.start
 
-    @functools.cached_property
+    @property
     def size(self) -> int:
-        return self.base_size + self.money_terms(np.zeros(1)).shape[-1]
+        return self.blocks.response.stop
 
     @property
     def pays_through_cost(self) -> bool:
@@ -81,7 +96,7 @@ class Design:
 
     def feature_slot(self, feature: int) -> int:
         """The parameter of a feature of the options."""
-        return self.form.arms - 1 + int((~self.personal[:feature]).sum())
+        return self.blocks.of_options.start + int((~self.personal[:feature]).sum())
 
     def base_terms(self, people: People) -> Floats:
         """people × options × `base_size`"""
@@ -113,7 +128,7 @@ class Design:
 
     def responses(self, payments: Floats, parameters: Floats) -> Floats:
         """The utility of each of `payments`, for each row of `parameters`."""
-        responses = parameters[:, self.base_size :] @ self.money_terms(payments).T
+        responses = parameters[:, self.blocks.response] @ self.money_terms(payments).T
         if self.pays_through_cost:
             assert self.form.cost is not None
             responses = responses - np.outer(self.feature_weight(self.form.cost, parameters), payments)
@@ -126,7 +141,7 @@ class Design:
     def personal_weights(self, feature: int, parameters: Floats) -> Floats:
         """The utility that one unit of a person's feature adds to each option but the first."""
         others = self.form.arms - 1
-        start = self.feature_slot(self.form.dim) + others * int(self.personal[:feature].sum())
+        start = self.blocks.of_person.start + others * int(self.personal[:feature].sum())
         return parameters[..., start : start + others] / self.scales[feature]
 
     def cost_tie(self) -> Floats:
@@ -134,7 +149,7 @@ class Design:
         if self.form.cost is None:
             return np.zeros((self.size, self.size))
         gaps = np.zeros((len(KNOTS), self.size))
-        gaps[:, self.base_size :] = np.eye(len(KNOTS))
+        gaps[:, self.blocks.response] = np.eye(len(KNOTS))
         gaps[:, self.feature_slot(self.form.cost)] = (
             KNOTS * self.form.max_payment / self.scales[self.form.cost]
         )

@@ -74,9 +74,9 @@ class Posterior(NamedTuple):
 
 def _base_precision(design: Design) -> Floats:
     spreads = np.full(design.size, np.inf)
-    spreads[: design.base_size] = _PERSONAL_SPREAD
-    spreads[: design.feature_slot(design.form.dim)] = _FEATURE_SPREAD
-    spreads[: design.form.arms - 1] = _CONSTANT_SPREAD
+    spreads[design.blocks.constants] = _CONSTANT_SPREAD
+    spreads[design.blocks.of_options] = _FEATURE_SPREAD
+    spreads[design.blocks.of_person] = _PERSONAL_SPREAD
     return np.diag(spreads**-2.0) + design.cost_tie()
 
 

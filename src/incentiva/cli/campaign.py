@@ -1,19 +1,26 @@
 """`incentiva campaign`."""
 
+from __future__ import annotations
+
 import argparse
 import json
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING
 
 from incentiva.cli.fit import add_table_options, table_options
 from incentiva.cli.text import say
 
+if TYPE_CHECKING:
+    from incentiva.api.campaign import Campaign
 
-def add_commands(commands: Any) -> None:
-    parser = commands.add_parser("campaign", help="run a live programme, with a ledger and a hard budget")
+
+def add_commands(commands: argparse._SubParsersAction) -> None:
+    parser = commands.add_parser("campaign", help="run a live campaign, with a ledger and a hard budget")
     steps = parser.add_subparsers(title="steps", metavar="STEP", required=True)
 
-    def step(name: str, handle: Callable[[Any, argparse.Namespace], None], text: str) -> Any:
+    def step(
+        name: str, handle: Callable[[Campaign, argparse.Namespace], None], text: str
+    ) -> argparse.ArgumentParser:
         parser = steps.add_parser(name, help=text, description=text)
         parser.add_argument(
             "--db", help="a file or a PostgreSQL URL (default: $INCENTIVA_DB, or campaign.db)"
@@ -67,7 +74,7 @@ def add_commands(commands: Any) -> None:
     step("rebuild", _rebuild, "learn everything again from the ledger")
 
 
-def _campaign(options: argparse.Namespace) -> Any:
+def _campaign(options: argparse.Namespace) -> Campaign:
     from incentiva.api.campaign import Campaign
 
     given = {} if options.wait is None else {"wait": options.wait}
@@ -76,7 +83,7 @@ def _campaign(options: argparse.Namespace) -> Any:
     return Campaign(options.db, **given)
 
 
-def _print_money(campaign: Any) -> None:
+def _print_money(campaign: Campaign) -> None:
     status = campaign.status()
     line = f"Paid {status['paid']:,}, and reserved {status['reserved']:,} for {status['open']:,} open offers."
     if status["budget"] is not None:
@@ -84,12 +91,12 @@ def _print_money(campaign: Any) -> None:
     say(line)
 
 
-def _init(campaign: Any, options: argparse.Namespace) -> None:
+def _init(campaign: Campaign, options: argparse.Namespace) -> None:
     say(f"Made the campaign, with the options {', '.join(campaign.settings.options)}.")
     _print_money(campaign)
 
 
-def _offer(campaign: Any, options: argparse.Namespace) -> None:
+def _offer(campaign: Campaign, options: argparse.Namespace) -> None:
     offered = campaign.offer(options.people, options.batch, out=options.out, **table_options(options))
     which = "the same offers as before" if offered.is_repeat else "offers"
     say(f"Wrote {which} for {offered.people:,} people to {options.out}.")
@@ -106,7 +113,7 @@ def _offer(campaign: Any, options: argparse.Namespace) -> None:
     _print_money(campaign)
 
 
-def _record(campaign: Any, options: argparse.Namespace) -> None:
+def _record(campaign: Campaign, options: argparse.Namespace) -> None:
     recorded = campaign.record(
         options.outcomes, correct=options.correct, note=options.note, **table_options(options)
     )
@@ -123,7 +130,7 @@ def _record(campaign: Any, options: argparse.Namespace) -> None:
     _print_money(campaign)
 
 
-def _close(campaign: Any, options: argparse.Namespace) -> None:
+def _close(campaign: Campaign, options: argparse.Namespace) -> None:
     passed = {name: getattr(options, name) for name in ("reward", "missing_at_random", "correct")}
     closed = campaign.close(options.batch, options.choice, **passed)
     silent = closed.silent
@@ -138,23 +145,23 @@ def _close(campaign: Any, options: argparse.Namespace) -> None:
     _print_money(campaign)
 
 
-def _budget(campaign: Any, options: argparse.Namespace) -> None:
+def _budget(campaign: Campaign, options: argparse.Namespace) -> None:
     campaign.set_budget(options.amount)
     _print_money(campaign)
 
 
-def _cap(campaign: Any, options: argparse.Namespace) -> None:
+def _cap(campaign: Campaign, options: argparse.Namespace) -> None:
     campaign.raise_person_cap(options.amount)
     say(f"The cap for each person is now {options.amount}.")
 
 
-def _ids(campaign: Any, options: argparse.Namespace) -> None:
+def _ids(campaign: Campaign, options: argparse.Namespace) -> None:
     campaign.set_person_ids(options.rule)
     count = "one person" if campaign.settings.person_ids == "loose" else "two people"
     say(f"Ids such as 00101 and 101, or Ann and ann, are now {count}.")
 
 
-def _status(campaign: Any, options: argparse.Namespace) -> None:
+def _status(campaign: Campaign, options: argparse.Namespace) -> None:
     status = campaign.status()
     if options.json:
         say(json.dumps(status, default=float))
@@ -166,16 +173,16 @@ def _status(campaign: Any, options: argparse.Namespace) -> None:
     _print_money(campaign)
 
 
-def _report(campaign: Any, options: argparse.Namespace) -> None:
+def _report(campaign: Campaign, options: argparse.Namespace) -> None:
     campaign.report(options.out)
     say(f"Wrote {options.out}.")
 
 
-def _export(campaign: Any, options: argparse.Namespace) -> None:
+def _export(campaign: Campaign, options: argparse.Namespace) -> None:
     tables = campaign.export(options.out)
     say(f"Wrote the ledger's {', '.join(tables)} to {options.out}.")
 
 
-def _rebuild(campaign: Any, options: argparse.Namespace) -> None:
+def _rebuild(campaign: Campaign, options: argparse.Namespace) -> None:
     campaign.rebuild()
     say(f"Learned again from {campaign.status()['learned']:,} outcomes.")

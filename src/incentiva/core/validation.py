@@ -3,7 +3,6 @@
 import math
 import secrets
 from numbers import Integral, Real
-from typing import Any
 
 import numpy as np
 
@@ -21,15 +20,20 @@ MAX_DIM = 200
 _MAX_SEED = 2**63 - 1
 
 
-def whole(name: str, value: Any, low: int = 1, high: int = MAX_HORIZON) -> int:
+def whole(name: str, value: object, low: int = 1, high: int = MAX_HORIZON) -> int:
     """A whole number in [low, high]. A float such as 1e6 counts."""
     integral = isinstance(value, Integral) or (isinstance(value, float) and value.is_integer())
-    if isinstance(value, bool) or not integral or not low <= value <= high:
-        raise IncentivaError(f"{name} must be a whole number from {low:,} to {high:,}, not {value!r}")
-    return int(value)
+    if (
+        integral
+        and isinstance(value, Integral | float)
+        and not isinstance(value, bool)
+        and low <= int(value) <= high
+    ):
+        return int(value)
+    raise IncentivaError(f"{name} must be a whole number from {low:,} to {high:,}, not {value!r}")
 
 
-def number(name: str, value: Any, low: float = -MAX_MAGNITUDE, high: float = MAX_MAGNITUDE) -> float:
+def number(name: str, value: object, low: float = -MAX_MAGNITUDE, high: float = MAX_MAGNITUDE) -> float:
     if isinstance(value, bool) or not isinstance(value, Real) or not math.isfinite(value):
         raise IncentivaError(f"{name} must be a finite number, not {value!r}")
     if not low <= float(value) <= high:
@@ -38,13 +42,13 @@ def number(name: str, value: Any, low: float = -MAX_MAGNITUDE, high: float = MAX
     return float(value)
 
 
-def positive(name: str, value: Any) -> float:
+def positive(name: str, value: object) -> float:
     if number(name, value) <= 0:
         raise IncentivaError(f"{name} must be above 0, not {value!r}")
     return number(name, value, low=1 / MAX_MAGNITUDE)
 
 
-def floats(name: str, value: Any, ndim: int = 1) -> Floats:
+def floats(name: str, value: object, ndim: int = 1) -> Floats:
     """A private, non-empty, finite copy of `value`."""
     kind = "a list of numbers" if ndim == 1 else f"a {ndim}-dimensional array of numbers"
     try:
@@ -63,7 +67,7 @@ def floats(name: str, value: Any, ndim: int = 1) -> Floats:
     return array
 
 
-def by_option(name: str, numbers: Any, options: list[str]) -> Floats:
+def by_option(name: str, numbers: object, options: list[str]) -> Floats:
     """One number for each option, from a list, or from a mapping of names in which the rest are 0."""
     if not hasattr(numbers, "items"):
         array = floats(name, numbers)
@@ -78,7 +82,7 @@ def by_option(name: str, numbers: Any, options: list[str]) -> Floats:
     return array
 
 
-def checked_seed(seed: Any) -> int:
+def checked_seed(seed: object) -> int:
     """`seed` as 63 bits. None asks for a fresh one."""
     if seed is None:
         return secrets.randbits(63)
@@ -86,7 +90,7 @@ def checked_seed(seed: Any) -> int:
     return seed if seed <= _MAX_SEED else seed % (_MAX_SEED - 24)
 
 
-def _shortened(value: Any) -> str:
+def _shortened(value: object) -> str:
     if isinstance(value, np.ndarray):
         return f"an array of shape {value.shape}"
     text = repr(value)

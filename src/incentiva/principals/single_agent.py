@@ -1,44 +1,46 @@
 """The `offer` and `observe` that users call, around a policy that the simulator runs directly."""
 
+import json
 import operator
-import secrets
 import warnings
-from typing import Any
+from collections.abc import Callable
+from typing import Any, SupportsFloat, SupportsIndex, TypeVar
 
 import numpy as np
 
+from incentiva.choice.data import People
 from incentiva.compilation import entry_point, is_compiled
-from incentiva.core.contracts import Bid, Floats, Policy
+from incentiva.compilation.state import is_plain, restore, saved
+from incentiva.core.contracts import SEVERAL, Bid, Floats, Policy
 from incentiva.core.errors import ContradictionWarning, IncentivaError
 from incentiva.core.validation import MAX_MAGNITUDE, whole
 from incentiva.principals.calls import PolicyCalls
 from incentiva.principals.offer import Offer
+from incentiva.principals.protocol import Intents, Outcomes, Plan, Principal, Standing, State
 
 _ENDLESS = 2**62
 _UNUSED = np.zeros(0)
+Result = TypeVar("Result")
 
 
-class AgentPrincipal:
-    """What every principal of one agent shares: open offers, checks on replies, and pickling."""
+class AgentPrincipal(Principal[Offer]):
+    """What every principal of one agent shares: checks on replies, and a state that is its policy's fields."""
 
     #: Whether the horizon is the end of the game, as opposed to an expectation.
     stops_at_horizon = True
     is_contextual = False
+    max_payment = np.inf
     #: Off where each reply is a different person's, so that contradictions are to be expected.
     faces_one_agent = True
 
     def __init__(self, policy: Policy, horizon: int, arms: int = 0) -> None:
+        super().__init__(horizon)
         self.policy: Any = policy
-        self.horizon = horizon
-        #: How many offers have been made.
-        self.rounds = 0
         self._last_round = horizon if self.stops_at_horizon else _ENDLESS
         self._calls = PolicyCalls(policy, arms)
-        self._name = secrets.randbits(60)
-        self._open: dict[int, Offer] = {}
-        self._propose: Any = None
-        self._learn: Any = None
-        self._learn_on_arms: Any = None
+        self._propose: Callable[..., tuple[int, float, bool]] | None = None
+        self._learn: Callable[..., bool] | None = None
+        self._learn_on_arms: Callable[..., bool] | None = None
 
     @property
     def contradictions(self) -> int:
@@ -46,12 +48,45 @@ class AgentPrincipal:
         return self.policy.contradictions
 
     @property
-    def open_offers(self) -> list[Offer]:
-        return list(self._open.values())
-
-    @property
     def is_compiled(self) -> bool:
         return is_compiled(self.policy)
+
+    def plan(self, people: People, standing: Standing) -> Plan:
+        self.check_rounds(people.size, standing.made)
+        if not self.is_contextual and not people.available.all():
+            raise IncentivaError(
+                f"with the principal {type(self).__name__}, every menu must have every option"
+            )
+        payments, intents = np.zeros(people.available.shape), Intents()
+        for person in range(people.size):
+            menu = self._menu_of(people, person)
+            amounts = np.zeros(len(menu))
+            bid = Bid(*self._calls.propose_on_menu(menu, amounts))
+            if bid.option != SEVERAL:
+                amounts = np.where(np.arange(len(menu)) == bid.option, bid.amount, 0.0)
+            payments[person, people.available[person]] = amounts
+            intents.append(json.dumps([*bid, amounts.tolist()]))
+        # No price is above `max_payment`, so a margin on top of that may be left out.
+        return Plan(np.minimum(payments, self.max_payment), intents=intents)
+
+    def learn(self, outcomes: Outcomes) -> None:
+        people = outcomes.people
+        for row, intent in enumerate(outcomes.intents or []):
+            if intent is not None and not np.isnan(reward := float(outcomes.rewards[row])):
+                *bid, amounts = json.loads(intent)
+                place = int(people.available[row, : outcomes.choices[row]].sum())
+                self._calls.learn(self._menu_of(people, row), np.array(amounts), tuple(bid), place, reward)
+
+    def state(self) -> State | None:
+        return saved(self.policy) if is_plain(self.policy) else None
+
+    def restore(self, state: State) -> None:
+        restore(self.policy, state)
+
+    def _menu_of(self, people: People, person: int) -> Floats:
+        if self.is_contextual:
+            return np.array(people.features[person, people.available[person]])
+        return np.zeros((people.available.shape[1], 0))
 
     def observe(self, offer: Offer, choice: int, reward: float) -> None:
         """Learn that the agent answered `offer` with `choice`, which earned `reward` before payment."""
@@ -78,20 +113,19 @@ class AgentPrincipal:
         del self._open[offer._round]
         if contradicted and self.faces_one_agent:
             warnings.warn(
-                "the agent's reply contradicts his earlier ones, so the principal will check her prices. If this "
+                "the agent's reply contradicts earlier ones, so the principal will check its prices. If this "
                 f"keeps happening, {'agent_bound' if self.is_contextual else 'max_payment'} may be too small",
                 ContradictionWarning,
                 stacklevel=2,
             )
 
-    def _checked(self, offer: Any, choice: Any, reward: Any) -> tuple[Offer, int, float]:
+    def _checked(
+        self, offer: object, choice: SupportsIndex, reward: SupportsFloat
+    ) -> tuple[Offer, int, float]:
         if not isinstance(offer, Offer):
             raise IncentivaError(f"observe needs the Offer that offer() returned, not {type(offer).__name__}")
-        # A copy of an offer counts, so that offers outlive the pickling of their principal.
-        own = self._open.get(offer._round)
-        if offer._principal == self._name and own is None and offer._round < self.rounds:
-            raise IncentivaError(f"offer {offer._round} has already been observed")
-        if own is None or own != offer:
+        own = self._own(offer)
+        if own != offer:
             raise IncentivaError("this offer was made by another principal")
         try:
             option = operator.index(choice)
@@ -129,16 +163,17 @@ class AgentPrincipal:
     def check_agent(self, agent_rewards: Floats) -> None:
         """Raise if the settings do not cover an agent. The simulator asks; the policy is not told."""
 
-    def check_rounds(self, rounds: int) -> None:
-        if self.rounds + whole("rounds", rounds) > self._last_round:
+    def check_rounds(self, rounds: int, made: int | None = None) -> None:
+        made = self.rounds if made is None else made
+        if made + whole("rounds", rounds) > self._last_round:
             raise IncentivaError(
-                f"this would play past the horizon: {self.rounds:,} of {self.horizon:,} offers have been made"
+                f"this would play past the horizon: {made:,} of {self.horizon:,} offers have been made"
             )
 
-    def _bind(self, name: str, method: Any, *examples: Any) -> Any:
+    def _bind(self, name: str, method: Callable[..., Result], *examples: object) -> Callable[..., Result]:
         # Entry points are compiled at their first call: a principal that is only simulated needs none.
         setattr(self, name, entry_point(method, *examples))
         return getattr(self, name)
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         return vars(self) | {"_propose": None, "_learn": None, "_learn_on_arms": None}

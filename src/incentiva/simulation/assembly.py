@@ -1,4 +1,4 @@
-"""Put a principal in a game, and tell her no more than she may know."""
+"""Put a principal in a game, and tell it no more than it may know."""
 
 from typing import Any
 
@@ -6,9 +6,11 @@ import numpy as np
 
 from incentiva.core.contracts import Floats
 from incentiva.core.errors import IncentivaError
-from incentiva.core.parts import Spec, build, is_builtin, parameters, resolve
+from incentiva.core.parts import Spec, is_builtin, resolve
 from incentiva.primitives.streams import Purpose, Stream
-from incentiva.principals import PRINCIPALS, ContextualOracle, Oracle
+from incentiva.principals.arms.oracle import Oracle
+from incentiva.principals.catalogue import PRINCIPALS, is_told_the_noise, make_principal
+from incentiva.principals.menus.contextual_oracle import ContextualOracle
 from incentiva.principals.own import own_policy
 from incentiva.principals.population.base import BatchPrincipal
 from incentiva.principals.single_agent import AgentPrincipal
@@ -24,15 +26,10 @@ def build_principal(spec: Spec, game: AnyGame, horizon: int, seed: int, world: W
     """An oracle follows the preferences of the agent in `world`."""
     factory, _ = resolve("principal", spec, PRINCIPALS)
     kind = factory if isinstance(factory, type) else type(None)
-    facts: dict[str, Any] = {"horizon": horizon, "seed": seed, **game.shape}
+    facts: dict[str, object] = {"horizon": horizon, "seed": seed, **game.shape}
     if not is_builtin(kind):
         facts["rng"] = Stream(seed, Purpose.PRINCIPAL)
-    if (
-        issubclass(kind, AgentPrincipal)
-        and "noise" in parameters(kind)
-        and parameters(kind)["noise"].default is not None
-    ):
-        # The paper assumes that the scale of the noise is known. Principals that estimate it are not told.
+    if is_told_the_noise(kind):
         facts["noise"] = game.noise
     if isinstance(game, BaseGame):
         _refuse_population_principal(kind)
@@ -40,7 +37,7 @@ def build_principal(spec: Spec, game: AnyGame, horizon: int, seed: int, world: W
             kind.check_kind(contextual="dim" in game.shape)
         if issubclass(kind, Oracle | ContextualOracle):
             facts["agent_rewards"] = (world or game.set_up(seed, horizon)).agent.benchmark
-    return build("principal", spec, PRINCIPALS, **facts)
+    return make_principal(spec, **facts)
 
 
 def _refuse_population_principal(kind: type) -> None:
@@ -75,7 +72,7 @@ def assemble_new(
     return assemble(build_principal(spec, game, horizon, seed, world), game, horizon, seed, traced, world)
 
 
-def plays_as_built(principal: Any) -> bool:
+def plays_as_built(principal: object) -> bool:
     """False for a user's class, and for a subclass with an `offer` or `observe` of its own."""
     return isinstance(principal, AgentPrincipal) and all(
         is_builtin(getattr(type(principal), name)) for name in ("offer", "observe")

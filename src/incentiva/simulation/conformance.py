@@ -14,7 +14,8 @@ import numpy as np
 
 from incentiva.core.errors import ConformanceError
 from incentiva.core.parts import Spec
-from incentiva.principals import IPA, ContextualIPA
+from incentiva.principals.arms.ipa import IPA
+from incentiva.principals.menus.contextual_ipa import ContextualIPA
 from incentiva.simulation.assembly import build_principal
 from incentiva.simulation.game import BaseGame, ContextualGame, Game
 from incentiva.simulation.single import Run, simulate

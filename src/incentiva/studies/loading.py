@@ -1,45 +1,35 @@
 """From a scenario file's table to a `Scenario`."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any
 
-from incentiva.core.errors import IncentivaError
-from incentiva.core.parts import build, located
-from incentiva.simulation.game import ContextualGame, Game
-from incentiva.simulation.population_loop import PopulationGame
-from incentiva.studies.own_code import with_own_code
+from incentiva.core.names import one_of
+from incentiva.core.parts import located
+from incentiva.io.own_code import with_own_code
+from incentiva.simulation.assembly import AnyGame
+from incentiva.studies.declarations import GAMES, ScenarioFile, section
 from incentiva.studies.scenario import Scenario
 
 FORMAT_VERSION = 1
-_GAMES = {"arms": Game, "contextual": ContextualGame, "population": PopulationGame}
 
 
-def scenario_from(table: dict[str, Any], folder: Path) -> Scenario:
+def scenario_from(table: dict[str, object], folder: Path) -> Scenario:
     """Files and code that the table names are looked for in `folder`."""
-    table = with_own_code(table, folder)
-    if "game" in table and not isinstance(table["game"], tuple(_GAMES.values())):
-        with located("game"):
-            game = _section(table["game"])
-            kind = (
-                "population"
-                if "population" in game
-                else "contextual"
-                if {"menus", "dim"} & set(game)
-                else "arms"
-            )
-            table["game"] = build("game", {"type": kind} | game, _GAMES)
-    if "principals" in table:
-        with located("principals"):
-            # A principal without a `type` is of the type that it is named after.
-            named = _section(table["principals"]).items()
-        table["principals"] = {
-            name: {"type": name} | dict(each) if isinstance(each, Mapping) else each for name, each in named
-        }
-    return build("scenario", table | {"type": Scenario}, {})
+    file = ScenarioFile.read(with_own_code(table, folder), "scenario")
+    # A principal without a `type` is of the type that it is named after.
+    principals = {
+        name: {"type": name} | dict(each) if isinstance(each, Mapping) else each
+        for name, each in file.principals.items()
+    }
+    game = file.game if isinstance(file.game, AnyGame) else _game(section("game", file.game))
+    make: Callable[..., Scenario] = Scenario
+    return make(**file.given() | {"game": game, "principals": principals})
 
 
-def _section(value: Any) -> dict[str, Any]:
-    if not isinstance(value, Mapping):
-        raise IncentivaError(f"expected a table, such as [game] or [principals.ipa], not {value!r}")
-    return dict(value)
+def _game(table: dict[str, object]) -> AnyGame:
+    implied = (
+        "population" if "population" in table else "contextual" if {"menus", "dim"} & set(table) else "arms"
+    )
+    with located("game"):
+        settings = GAMES[one_of("game", table.pop("type", implied), GAMES)].read(table, "game")
+        return settings.makes(**settings.given())

@@ -2,6 +2,7 @@
 
 import dataclasses
 import io
+from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
@@ -14,7 +15,6 @@ from incentiva.campaigns.money import MAX_TOTAL, UNIT
 from incentiva.campaigns.settings import Settings
 from incentiva.campaigns.storage import schema
 from incentiva.choice.data import People
-from incentiva.compilation.cache import package_digest
 from incentiva.core.contracts import Floats, Ints
 from incentiva.core.errors import IncentivaError
 
@@ -41,7 +41,7 @@ class Offers(NamedTuple):
     def numbers(self) -> Ints:
         return self.rows["id"].to_numpy()
 
-    def take(self, which: Any) -> "Offers":
+    def take(self, which: np.ndarray) -> "Offers":
         which = np.arange(len(self.choices))[which]
         return Offers(self.rows[which], *(array[which] for array in self[1:]))
 
@@ -53,7 +53,8 @@ class Offers(NamedTuple):
         """The most that each could still cost."""
         return self.payments.max(axis=1) * (self.choices == OPEN)
 
-    def people(self, dim: int) -> People:
+    def people(self, settings: Settings) -> People:
+        dim = len(settings.features)
         content = b"".join(self.rows["features"].to_list()) if dim else b""
         return People(np.frombuffer(content, "<f8").reshape(*self.payments.shape, dim), self.payments >= 0)
 
@@ -104,17 +105,17 @@ class Ledger:
             )
         self.update(schema.campaign, 1, **changed)
 
-    def update(self, table: sa.Table, key: int, **values: Any) -> None:
+    def update(self, table: sa.Table, key: int, **values: object) -> None:
         self.connection.execute(table.update().where(table.c.id == int(key)).values(values))
 
     def insert(self, table: sa.Table, rows: pl.DataFrame) -> None:
         for part in rows.iter_slices(_ROWS_AN_INSERT):
             self.connection.execute(table.insert(), part.to_dicts())
 
-    def row(self, table: sa.Table, condition: Any) -> Any:
+    def row(self, table: sa.Table, condition: sa.ColumnElement[bool]) -> sa.Row | None:
         return self.connection.execute(sa.select(table).where(condition)).one_or_none()
 
-    def frame(self, table: sa.Table, *conditions: Any) -> pl.DataFrame:
+    def frame(self, table: sa.Table, *conditions: sa.ColumnElement[bool]) -> pl.DataFrame:
         types = {column.name: _TYPES[column.type.python_type] for column in table.c}
         result = self.connection.execute(
             sa.select(table).where(*conditions),
@@ -125,7 +126,7 @@ class Ledger:
         ]
         return pl.concat([pl.DataFrame(schema=types), *parts]).sort("id")
 
-    def matching(self, column: Any, keys: np.ndarray) -> pl.DataFrame:
+    def matching(self, column: sa.Column, keys: np.ndarray) -> pl.DataFrame:
         """The rows in which `column` is one of the sorted `keys`, at a cost that follows the keys alone."""
         if keys.dtype.kind == "i" and len(keys) and keys[-1] - keys[0] < 4 * len(keys):
             rows = self.frame(column.table, column.between(int(keys[0]), int(keys[-1])))
@@ -135,22 +136,20 @@ class Ledger:
             "id"
         )
 
-    def offers(self, numbers: Ints, outcomes_seen: int | None = None) -> Offers:
-        """`numbers` are sorted. With `outcomes_seen`, later outcomes are left out."""
-        return self.with_outcomes(self.matching(schema.offers.c.id, numbers), outcomes_seen)
+    def offers(self, numbers: Ints) -> Offers:
+        """`numbers` are sorted."""
+        return self.with_outcomes(self.matching(schema.offers.c.id, numbers))
 
-    def offers_of(self, group: Any, outcomes_seen: int | None = None) -> Offers:
+    def offers_of(self, group: sa.Row) -> Offers:
         """Those of a batch or a cohort."""
-        return self.offers(group.first_offer + np.arange(group.size), outcomes_seen)
+        return self.offers(group.first_offer + np.arange(group.size))
 
     def all_offers(self) -> Offers:
         return self.with_outcomes(self.frame(schema.offers))
 
-    def with_outcomes(self, rows: pl.DataFrame, outcomes_seen: int | None = None) -> Offers:
+    def with_outcomes(self, rows: pl.DataFrame) -> Offers:
         numbers = rows["id"].to_numpy()
         history = self.matching(schema.outcomes.c.offer, numbers)
-        if outcomes_seen is not None:
-            history = history.filter(pl.col("id") <= outcomes_seen)
         latest = history.unique("offer", keep="last")
         places = np.searchsorted(numbers, latest["offer"].to_numpy())
         choices, rewards = np.full(len(rows), OPEN), np.full(len(rows), np.nan)
@@ -166,16 +165,19 @@ class Ledger:
         query = sa.select(columns.id).where(columns.choice == option, columns.reward.is_not(None)).limit(1)
         return self.connection.scalar(query) is not None
 
-    def load_arrays(self, name: str, *, any_version: bool) -> dict[str, np.ndarray] | None:
+    def load_arrays(self, name: str, version: str | None = None) -> dict[str, np.ndarray] | None:
         row = self.row(schema.arrays, schema.arrays.c.name == name)
-        if row is None or not (any_version or row.written_by == package_digest()):
+        if row is None or version not in (None, row.written_by):
             return None
         with np.load(io.BytesIO(row.content), allow_pickle=False) as arrays:
             return dict(arrays)
 
-    def save_arrays(self, name: str, arrays: dict[str, Any]) -> None:
+    def save_arrays(self, name: str, arrays: Mapping[str, np.ndarray], version: str = "") -> None:
         content = io.BytesIO()
         np.savez(content, allow_pickle=False, **arrays)
-        self.connection.execute(schema.arrays.delete().where(schema.arrays.c.name == name))
-        row = {"id": ["start", "knowledge"].index(name), "name": name, "written_by": package_digest()}
+        self.drop_arrays(name)
+        row = {"id": ["start", "knowledge"].index(name), "name": name, "written_by": version}
         self.connection.execute(schema.arrays.insert(), row | {"content": content.getvalue()})
+
+    def drop_arrays(self, name: str) -> None:
+        self.connection.execute(schema.arrays.delete().where(schema.arrays.c.name == name))

@@ -47,6 +47,7 @@ campaign = _table(
 arrays = _table(
     "arrays",
     Column("name", Text, nullable=False, unique=True),
+    # The kind of principal and the version of its model.
     Column("written_by", Text, nullable=False),
     Column("content", LargeBinary, nullable=False),
 )
@@ -66,8 +67,9 @@ batches = _table(
 cohorts = _table(
     "cohorts",
     *_counters("first_offer", "size", "open", "unknown"),
-    # Its place in the order of learning, and the last outcome that was known then.
-    Column("rank", _Whole),
+    # Its place in the order of learning, and the last offer and outcome that there were then.
+    Column("rank", _Whole, index=True),
+    *_counters("offers_seen"),
     Column("outcomes_seen", _Whole),
 )
 offers = _table(
@@ -81,7 +83,7 @@ offers = _table(
     Column("payments", Text, nullable=False),
     # options × features, as little-endian doubles.
     Column("features", LargeBinary),
-    # A single-agent principal's own bid as JSON, if it was offered unaltered.
+    # What the principal needs back with the outcome, as JSON, if it was offered unaltered.
     Column("intent", Text),
 )
 PERSON_INDEX = f"CREATE INDEX ix_{offers.name}_person_key ON {offers.name} (person_key)"

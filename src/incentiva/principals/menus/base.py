@@ -1,8 +1,7 @@
 """`offer` for menus of feature vectors."""
 
-from typing import Any
-
 import numpy as np
+from numpy.typing import ArrayLike
 
 from incentiva.compilation import kernel
 from incentiva.compilation.linalg import apply, largest
@@ -33,7 +32,7 @@ class MenuPrincipal(AgentPrincipal):
         self.dim = dim
         self.agent_bound = agent_bound
 
-    def offer(self, actions: Any) -> Offer:
+    def offer(self, actions: ArrayLike) -> Offer:
         """The payments on this round's menu: an array with a row of `dim` features for each option."""
         number = self.rounds
         if number >= self._last_round:
@@ -62,7 +61,7 @@ class MenuPrincipal(AgentPrincipal):
         self.rounds = number + 1
         return offer
 
-    def _menu(self, actions: Any) -> Floats:
+    def _menu(self, actions: ArrayLike) -> Floats:
         menu = floats("actions", actions, ndim=2)
         if menu.shape[1] != self.dim or len(menu) > MAX_OPTIONS:
             raise IncentivaError(
@@ -99,10 +98,10 @@ class KnowingPrincipal(MenuPrincipal):
         body = self.policy.knowledge.body
         return body.normals[: body.count].copy(), body.offsets[: body.count].copy()
 
-    def prices(self, actions: Any) -> Floats:
+    def prices(self, actions: ArrayLike) -> Floats:
         """The estimated price of each action on a menu."""
         return prices_under(self.agent_estimate, self._menu(actions))
 
-    def width(self, actions: Any) -> float:
+    def width(self, actions: ArrayLike) -> float:
         """A certified bound on the error of any of those prices."""
         return self.policy.width(self._menu(actions))

@@ -1,16 +1,17 @@
 """What every principal of a population shares: batches, open offers, and a budget that is never overspent."""
 
-import secrets
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from incentiva.choice.data import MAX_POPULATION_ARMS, MAX_POPULATION_DIM, People, checked_people
 from incentiva.core.contracts import SEVERAL, Floats, Ints
 from incentiva.core.errors import IncentivaError
-from incentiva.core.validation import checked_seed, floats, number, positive, whole
+from incentiva.core.validation import by_option, checked_seed, floats, number, positive, whole
 from incentiva.primitives.streams import Purpose, child_seed
 from incentiva.principals.offer import Offer
+from incentiva.principals.protocol import Outcomes, Principal, Standing, beyond_budget
 
 
 class Batch:
@@ -30,8 +31,8 @@ class Batch:
         return len(self._payments)
 
 
-class BatchPrincipal:
-    """Subclasses write `plan` and `learn`."""
+class BatchPrincipal(Principal[Batch]):
+    needs_fair_samples = True
 
     def __init__(
         self,
@@ -39,45 +40,32 @@ class BatchPrincipal:
         horizon: int,
         max_payment: float,
         dim: int | None,
-        values: Any,
+        values: ArrayLike | None,
         budget: float | None,
         seed: int | None,
     ) -> None:
-        self.arms, self.horizon = whole("arms", arms, 1, MAX_POPULATION_ARMS), whole("horizon", horizon)
+        super().__init__(whole("horizon", horizon))
+        self.arms = whole("arms", arms, 1, MAX_POPULATION_ARMS)
         self.max_payment = positive("max_payment", max_payment)
         self.dim = whole("dim", dim or 0, 0, MAX_POPULATION_DIM)
         self.values = None if values is None else self.for_each_option("values", values)
         self.budget = None if budget is None else number("budget", budget, low=0)
         self.rng = np.random.default_rng(child_seed(checked_seed(seed), Purpose.PRINCIPAL))
-        #: How many offers have been made, what has been paid, and the most that open offers could cost.
-        self.rounds, self.paid, self.reserved = 0, 0.0, 0.0
-        self._name = secrets.randbits(60)
-        self._open: dict[int, Batch] = {}
+        #: What has been paid, and the most that open offers could cost.
+        self.paid = self.reserved = 0.0
 
-    def plan(self, people: People) -> Floats:
-        """people × options: the payments that she would like to offer."""
-        raise NotImplementedError
+    def for_each_option(self, name: str, numbers: ArrayLike) -> Floats:
+        return by_option(name, numbers, [str(option) for option in range(self.arms)])
 
-    def learn(self, people: People, payments: Floats, choices: Ints, rewards: Floats | None) -> None:
-        """Hear of checked outcomes. Rewards are None only if `values` are known."""
+    def payable_mask(self, payable: ArrayLike | None) -> np.ndarray:
+        if payable is None:
+            return np.ones(self.arms, bool)
+        options = [
+            whole("a payable option", o, 0, self.arms - 1) for o in floats("payable", payable).tolist()
+        ]
+        return np.isin(np.arange(self.arms), options)
 
-    def for_each_option(self, name: str, numbers: Any) -> Floats:
-        array = floats(name, numbers)
-        if len(array) != self.arms:
-            raise IncentivaError(
-                f"{name} must have a number for each of the {self.arms} options, not {len(array)}"
-            )
-        return array
-
-    @property
-    def uncommitted(self) -> float:
-        """The money that is neither paid nor promised."""
-        if self.budget is None:
-            return np.inf
-        # The last factor keeps sums within the budget in whatever order they are added.
-        return max(self.budget * (1 - 1e-12) - self.paid - self.reserved, 0.0)
-
-    def offer_batch(self, people: Any, available: Any = None) -> Batch:
+    def offer_batch(self, people: ArrayLike, available: ArrayLike | None = None) -> Batch:
         """Offers to many people at once.
 
         Args:
@@ -85,23 +73,23 @@ class BatchPrincipal:
             available: people × arms: which options each of them has. By default, all.
         """
         checked = checked_people(people, available, self.arms, self.dim)
-        payments = self.plan(checked) * checked.available
-        exposures = payments.max(axis=1)
+        standing = Standing(self.rounds, self.budget, self.paid, self.reserved)
+        payments = self.plan(checked, standing).payments * checked.available
         if self.budget is not None:
-            payments[exposures.cumsum() > self.uncommitted] = 0
-            exposures = payments.max(axis=1)
+            payments[beyond_budget(payments, standing.uncommitted)] = 0
         batch = self._open[self.rounds] = Batch(self._name, self.rounds, checked, payments)
         self.rounds += len(batch)
-        self.reserved += float(exposures.sum())
+        self.reserved += float(payments.max(axis=1).sum())
         return batch
 
-    def offer(self, actions: Any = None, available: Any = None) -> Offer:
+    def offer(self, actions: ArrayLike | None = None, available: ArrayLike | None = None) -> Offer:
         """An offer to one person. With `dim` set, `actions` has a row of features for each option."""
         if actions is None and self.dim:
             raise IncentivaError(
                 f"this principal has features: call offer(actions), of shape ({self.arms}, {self.dim})"
             )
-        batch = self.offer_batch(1 if actions is None else [actions], available)
+        menus: Any = 1 if actions is None else [actions]
+        batch = self.offer_batch(menus, available)
         offer = Offer()
         offer._bid, offer._menu, offer._several = (SEVERAL, 0.0, False), None, batch._payments[0]
         offer._principal, offer._round, offer._options = self._name, batch._round, self.arms
@@ -112,11 +100,16 @@ class BatchPrincipal:
         self.observe_batch(offer, [choice], None if reward is None else [reward])
 
     def observe_batch(
-        self, batch: Batch | Offer, choices: Any, rewards: Any = None, *, rows: Any = None
+        self,
+        batch: Batch | Offer,
+        choices: ArrayLike,
+        rewards: ArrayLike | None = None,
+        *,
+        rows: ArrayLike | None = None,
     ) -> None:
         """Learn the outcomes of a batch, or of some of its `rows`.
 
-        She takes what she is told as a fair sample. If acceptances arrive first, wait for the rest.
+        What it is told is taken as a fair sample. If acceptances arrive first, wait for the rest.
         """
         own, rows = self._open_rows(batch, rows)
         picked = np.asarray(choices)
@@ -138,31 +131,26 @@ class BatchPrincipal:
             raise IncentivaError(f"choice {picked[row]} was not available to person {rows[row]} of the batch")
         if rewards is None and self.values is None:
             raise IncentivaError("a reward is needed, because this principal was given no `values`")
-        if rewards is not None:
-            rewards = floats("rewards", rewards)
-            if rewards.shape != rows.shape:
-                raise IncentivaError(
-                    f"there are {len(rows):,} offers to observe, but {len(rewards):,} rewards"
-                )
+        heard = np.full(len(rows), np.nan) if rewards is None else floats("rewards", rewards)
+        if heard.shape != rows.shape:
+            raise IncentivaError(f"there are {len(rows):,} offers to observe, but {len(heard):,} rewards")
         payments = own._payments[rows]
-        self.learn(own._people.take(rows), payments, picked, rewards)
+        self.learn(Outcomes(own._people.take(rows), payments, picked, heard))
         self.paid += float(payments[np.arange(len(rows)), picked].sum())
         self._close(own, rows)
 
-    def cancel(self, offers: Batch | Offer, *, rows: Any = None) -> None:
+    def cancel(self, offers: Batch | Offer, *, rows: ArrayLike | None = None) -> None:
         """Give up on the outcomes that are still open, or on some `rows`, and free their money."""
         self._close(*self._open_rows(offers, rows, only_open=True))
 
-    def _open_rows(self, offers: Any, rows: Any, only_open: bool = False) -> tuple[Batch, Ints]:
+    def _open_rows(
+        self, offers: object, rows: ArrayLike | None, only_open: bool = False
+    ) -> tuple[Batch, Ints]:
         if not isinstance(offers, Batch | Offer):
             raise IncentivaError(
-                f"observe needs the Offer or Batch that she made, not {type(offers).__name__}"
+                f"observe needs the Offer or Batch that this principal made, not {type(offers).__name__}"
             )
-        if offers._principal != self._name or offers._round >= self.rounds:
-            raise IncentivaError("this offer was made by another principal")
-        own = self._open.get(offers._round)
-        if own is None:
-            raise IncentivaError(f"offer {offers._round} has already been observed")
+        own = self._own(offers)
         if rows is None:
             picked = np.flatnonzero(own._is_open) if only_open else np.arange(len(own))
         else:

@@ -1,39 +1,61 @@
 """What programmes commonly do instead: baselines for `PopulationPrincipal`. They ignore features."""
 
-from typing import Any
+import json
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from incentiva.choice.data import People
-from incentiva.core.contracts import Floats, Ints
+from incentiva.core.contracts import Floats
 from incentiva.core.errors import IncentivaError
 from incentiva.core.validation import floats, number, whole
 from incentiva.principals.population.base import BatchPrincipal
+from incentiva.principals.protocol import Outcomes, Plan, Standing, State
+
+_PEOPLE_AT_ONCE = 10_000
+_UNDECIDED = -1
 
 
 class FixedOffer(BatchPrincipal):
     """The same `payments` for everyone, until the budget is gone."""
+
+    remembers_plans = False
 
     def __init__(
         self,
         arms: int,
         horizon: int,
         max_payment: float,
-        payments: Any,
+        payments: ArrayLike,
         *,
         dim: int | None = None,
-        values: Any = None,
+        values: ArrayLike | None = None,
         budget: float | None = None,
     ) -> None:
         super().__init__(arms, horizon, max_payment, dim, values, budget, seed=0)
         self.payments = _within_limit(self.for_each_option("payments", payments), self.max_payment)
 
-    def plan(self, people: People) -> Floats:
-        return np.tile(self.payments, (people.size, 1))
+    @property
+    def possible_offers(self) -> Floats:
+        return self.payments[None]
+
+    def plan(self, people: People, standing: Standing) -> Plan:
+        return Plan(np.tile(self.payments, (people.size, 1)), np.ones(people.size))
+
+    def learn(self, outcomes: Outcomes) -> None:
+        pass
+
+    def state(self) -> State:
+        return {}
+
+    def restore(self, state: State) -> None:
+        pass
 
 
 class NoOffer(FixedOffer):
-    def __init__(self, arms: int, horizon: int, *, dim: int | None = None, values: Any = None) -> None:
+    def __init__(
+        self, arms: int, horizon: int, *, dim: int | None = None, values: ArrayLike | None = None
+    ) -> None:
         super().__init__(arms, horizon, 1.0, np.zeros(whole("arms", arms)), dim=dim, values=values)
 
 
@@ -48,7 +70,7 @@ class GridThompson(BatchPrincipal):
 
     Args:
         levels: The grid has this many evenly spaced payments on the best option (the last, if values are
-            unknown). Every other option gets what leaves her the same margin, if that is positive.
+            unknown). Every other option gets what leaves the principal the same margin, if that is positive.
         offers: A grid of your own: a row of payments for each offer.
     """
 
@@ -59,19 +81,24 @@ class GridThompson(BatchPrincipal):
         max_payment: float,
         *,
         levels: int = 11,
-        offers: Any = None,
+        offers: ArrayLike | None = None,
         dim: int | None = None,
-        values: Any = None,
+        values: ArrayLike | None = None,
         step: float | None = None,
+        payable: ArrayLike | None = None,
         budget: float | None = None,
         seed: int | None = None,
     ) -> None:
         super().__init__(arms, horizon, max_payment, dim, values, budget, seed)
         if offers is None:
-            worth = np.r_[np.full(self.arms - 1, -np.inf), 0] if self.values is None else self.values
+            may_pay = self.payable_mask(payable)
+            worth = np.where(np.arange(self.arms) == np.flatnonzero(may_pay)[-1], 0, -np.inf)
+            worth = worth if self.values is None else self.values
             amounts = np.linspace(0, self.max_payment, whole("levels", levels, 1, 10_000))
             # Paying on the worst option as well would only raise the cost of the same choices.
-            offers = np.maximum(amounts[:, None] - (worth.max() - worth), 0) * (worth > worth.min())
+            offers = np.maximum(
+                amounts[:, None] - np.where(may_pay, worth[may_pay].max() - worth, np.inf), 0
+            ) * (worth > worth.min())
             offers = (
                 offers
                 if step is None
@@ -80,28 +107,47 @@ class GridThompson(BatchPrincipal):
         self.offers = np.unique(_within_limit(floats("offers", offers, ndim=2), self.max_payment), axis=0)
         self.for_each_option("each offer", self.offers[0])
         self.counts = np.zeros(self.offers.shape)
-        self.reward_totals = np.zeros(self.arms)
+        self.reward_totals, self.reward_counts = np.zeros((2, self.arms))
 
-    def plan(self, people: People) -> Floats:
+    @property
+    def possible_offers(self) -> Floats:
+        return self.offers
+
+    def plan(self, people: People, standing: Standing) -> Plan:
         picks = []
-        for size in np.diff(np.r_[0 : people.size : 10_000, people.size]):
+        for size in np.diff(np.r_[0 : people.size : _PEOPLE_AT_ONCE, people.size]):
             draws = self.rng.standard_gamma(self.counts + 1, (size, *self.counts.shape))
             picks.append(self.net_values(draws).argmax(axis=1))
-        return self.offers[np.concatenate(picks)]
+        return Plan(self.offers[np.concatenate(picks)])
 
-    def learn(self, people: People, payments: Floats, choices: Ints, rewards: Floats | None) -> None:
+    def learn(self, outcomes: Outcomes) -> None:
+        choices, heard = outcomes.choices, ~np.isnan(outcomes.rewards)
         for index, offer in enumerate(self.offers):
-            matches = (payments == offer * people.available).all(axis=1)
+            # A ledger's exact amounts may differ from the grid's in the last bit.
+            gaps = np.abs(outcomes.payments - offer * outcomes.people.available)
+            matches = (gaps <= 1e-12 * self.max_payment).all(axis=1)
             self.counts[index] += np.bincount(choices[matches], minlength=self.arms)
-            if rewards is not None:
-                self.reward_totals += np.bincount(choices[matches], rewards[matches], self.arms)
+            rows = matches & heard
+            self.reward_counts += np.bincount(choices[rows], minlength=self.arms)
+            self.reward_totals += np.bincount(choices[rows], outcomes.rewards[rows], self.arms)
+
+    def state(self) -> State:
+        stream = np.array(json.dumps(self.rng.bit_generator.state))
+        return {
+            "counts": self.counts.copy(),
+            "rewards": np.array([self.reward_totals, self.reward_counts]),
+            "stream": stream,
+        }
+
+    def restore(self, state: State) -> None:
+        self.counts[...] = state["counts"]
+        self.reward_totals[...], self.reward_counts[...] = state["rewards"]
+        self.rng.bit_generator.state = json.loads(str(state["stream"]))
 
     def net_values(self, counts: Floats) -> Floats:
         """What each offer earns, if choices fall in the proportions of `counts`."""
         values = (
-            self.reward_totals / np.maximum(self.counts.sum(axis=0), 1)
-            if self.values is None
-            else self.values
+            self.reward_totals / np.maximum(self.reward_counts, 1) if self.values is None else self.values
         )
         return (counts * (values - self.offers)).sum(axis=-1) / counts.sum(axis=-1)
 
@@ -117,10 +163,11 @@ class ABTest(GridThompson):
         *,
         test_share: float = 0.2,
         levels: int = 11,
-        offers: Any = None,
+        offers: ArrayLike | None = None,
         dim: int | None = None,
-        values: Any = None,
+        values: ArrayLike | None = None,
         step: float | None = None,
+        payable: ArrayLike | None = None,
         budget: float | None = None,
     ) -> None:
         super().__init__(
@@ -132,15 +179,23 @@ class ABTest(GridThompson):
             dim=dim,
             values=values,
             step=step,
+            payable=payable,
             budget=budget,
+            seed=0,
         )
         self.tested = number("test_share", test_share, 0, 1) * self.horizon
-        self.winner: int | None = None
+        self.winner = _UNDECIDED
 
-    def plan(self, people: People) -> Floats:
-        rounds = self.rounds + np.arange(people.size)
-        if self.winner is None and self.rounds >= self.tested and self.counts.any():
+    def plan(self, people: People, standing: Standing) -> Plan:
+        if self.winner == _UNDECIDED and standing.made >= self.tested and self.counts.any():
             self.winner = int(self.net_values(self.counts + 1e-9).argmax())
-        return self.offers[
-            rounds % len(self.offers) if self.winner is None else np.full(people.size, self.winner)
-        ]
+        if self.winner == _UNDECIDED:
+            return Plan(self.offers[(standing.made + np.arange(people.size)) % len(self.offers)])
+        return Plan(self.offers[np.full(people.size, self.winner)], np.ones(people.size))
+
+    def state(self) -> State:
+        return {**super().state(), "winner": np.array(self.winner)}
+
+    def restore(self, state: State) -> None:
+        super().restore(state)
+        self.winner = int(state["winner"])

@@ -22,6 +22,8 @@ def upgrade() -> None:
     # Format 1 had one salt for all offer ids. Its batches keep it, so that their ids stay valid.
     op.add_column("incentiva_batches", sa.Column("salt", _Whole, nullable=False, server_default="0"))
     op.execute(sa.text("UPDATE incentiva_batches SET salt = :salt").bindparams(salt=settings.pop("salt")))
+    op.add_column("incentiva_cohorts", sa.Column("offers_seen", _Whole, nullable=False, server_default="0"))
+    op.create_index("ix_incentiva_cohorts_rank", "incentiva_cohorts", ["rank"])
     _add_batch_keys()
     _add_person_keys(is_indexed=settings["person_cap"] is not None)
     if settings["principal"]["type"] == "population":

@@ -1,10 +1,11 @@
-"""Load the classes that a scenario file names as "file.py:Name" or "package.module:Name"."""
+"""Load the classes that a settings file names as "file.py:Name" or "package.module:Name"."""
 
 import hashlib
 import importlib
 import re
 import sys
 import types
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -33,6 +34,30 @@ def with_own_code(table: dict[str, Any], folder: Path) -> dict[str, Any]:
             value = folder / user_path(value)
         loaded[key] = value
     return loaded
+
+
+def anchored(table: Mapping[str, object], folder: Path) -> dict[str, object]:
+    """A copy of a table whose references to files hold wherever it is read later."""
+    copy = dict(table)
+    for key, value in table.items():
+        if isinstance(value, Mapping):
+            copy[key] = anchored(value, folder)
+        elif key in _KEYS_THAT_NAME_PARTS and is_reference(value) and ".py:" in str(value):
+            copy[key] = str((folder / user_path(str(value))).absolute())
+    return copy
+
+
+def names_code(table: Mapping[str, object]) -> bool:
+    return any(
+        names_code(value)
+        if isinstance(value, Mapping)
+        else key in _KEYS_THAT_NAME_PARTS and is_reference(value)
+        for key, value in table.items()
+    )
+
+
+def is_reference(value: object) -> bool:
+    return isinstance(value, str) and bool(_REFERENCE.fullmatch(value))
 
 
 def _load(place: str, name: str, folder: Path) -> Any:

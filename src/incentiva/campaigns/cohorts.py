@@ -1,0 +1,43 @@
+"""Which outcomes are a fair sample of a population.
+
+Acceptances tend to arrive first, so the outcomes so far overstate take-up. A cohort is therefore settled
+only once it is complete, and only if almost none of it is unknown.
+"""
+
+import numpy as np
+import sqlalchemy as sa
+
+from incentiva.campaigns.storage import schema
+from incentiva.campaigns.storage.ledger import UNKNOWN, Ledger
+
+# A batch of one is complete as soon as its person accepts. So batches are pooled up to this many people.
+COHORT_SIZE = 30
+_MOST_UNKNOWN = 0.02
+
+
+def settle(ledger: Ledger, touched: list[int]) -> bool:
+    """Settle those of the `touched` cohorts that have become ready. Returns whether one was settled already."""
+    was_settled, totals = False, ledger.totals
+    for key in touched:
+        cohort = ledger.row(schema.cohorts, schema.cohorts.c.id == key)
+        assert cohort is not None
+        if cohort.rank is not None:
+            was_settled = True
+        elif (
+            (cohort.size >= COHORT_SIZE or key < totals["cohorts"])
+            and not cohort.open
+            and _is_a_fair_sample(ledger, cohort)
+        ):
+            ledger.add_to_totals(settled=1, learned=cohort.size - cohort.unknown)
+            seen = {"outcomes_seen": totals["outcomes"], "offers_seen": totals["offers"]}
+            ledger.update(schema.cohorts, key, rank=totals["settled"], **seen)
+    return was_settled
+
+
+def _is_a_fair_sample(ledger: Ledger, cohort: sa.Row) -> bool:
+    if cohort.unknown <= _MOST_UNKNOWN * cohort.size:
+        return True
+    offers = ledger.offers_of(cohort)
+    unknown_in = offers.rows["batch"].to_numpy()[offers.choices == UNKNOWN]
+    vouched = ledger.matching(schema.batches.c.id, np.unique(unknown_in)).filter("missing_at_random")["id"]
+    return bool(np.sum(~np.isin(unknown_in, vouched.to_numpy())) <= _MOST_UNKNOWN * cohort.size)

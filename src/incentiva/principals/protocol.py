@@ -1,0 +1,121 @@
+"""The one way to decide. Campaigns use only this, and `offer` and `observe` add the tracking of open offers."""
+
+import secrets
+from collections.abc import Mapping
+from typing import ClassVar, Generic, NamedTuple, Protocol, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from incentiva.choice.data import People
+from incentiva.core.contracts import Floats, Ints
+from incentiva.core.errors import IncentivaError
+
+#: Plain arrays, so that it can be stored without a pickle.
+State = Mapping[str, np.ndarray]
+#: What a principal needs back with an offer's outcome, as JSON. None where it has nothing to learn from it.
+Intents = list[str | None]
+
+
+class Standing(NamedTuple):
+    """Where things stand before a batch. Whoever keeps the accounts says so."""
+
+    made: int = 0
+    budget: float | None = None
+    paid: float = 0.0
+    #: The most that open offers could cost.
+    reserved: float = 0.0
+    #: The most that each person may be offered.
+    limits: Floats | None = None
+
+    @property
+    def uncommitted(self) -> float:
+        """The money that is neither paid nor promised."""
+        if self.budget is None:
+            return np.inf
+        # The last factor keeps sums within the budget in whatever order they are added.
+        return max(self.budget * (1 - 1e-12) - self.paid - self.reserved, 0.0)
+
+
+class Plan(NamedTuple):
+    """What a principal would like to offer. The caller still enforces limits and the budget."""
+
+    payments: Floats  # people × options
+    #: The chance that each person had of this very offer, where the principal can tell.
+    probabilities: Floats | None = None
+    intents: Intents | None = None
+    #: Whether the budget made the payments lower than they would have been.
+    is_rationing: bool = False
+
+
+class Outcomes(NamedTuple):
+    """Checked outcomes. `payments` are as they were really offered, and a reward of NaN is unknown."""
+
+    people: People
+    payments: Floats
+    choices: Ints
+    rewards: Floats
+    intents: Intents | None = None
+
+
+def beyond_budget(payments: Floats | Ints, uncommitted: float) -> NDArray[np.bool_]:
+    """Who must be offered nothing, if all before them accept their largest payment. It is exact for integers."""
+    # A running sum of integers can wrap around, but only after it has passed any budget.
+    return np.logical_or.accumulate(payments.max(axis=1).cumsum() > uncommitted)
+
+
+class _Handed(Protocol):
+    _principal: int
+    _round: int
+
+
+Open = TypeVar("Open", bound=_Handed)
+
+
+class Principal(Generic[Open]):
+    """Subclasses write `plan`, `learn`, `state` and `restore`."""
+
+    #: Raise it when a change makes stored state wrong. Campaigns then learn again from their ledgers.
+    model_version: ClassVar[int] = 1
+    #: Whether outcomes are taken as a sample of a population, so that the quickest must not come alone.
+    needs_fair_samples: ClassVar[bool] = False
+    #: Whether `plan` changes the state, so that learning again means planning again too.
+    remembers_plans: ClassVar[bool] = True
+
+    def __init__(self, horizon: int) -> None:
+        self.horizon = horizon
+        #: How many offers have been made.
+        self.rounds = 0
+        self._name = secrets.randbits(60)
+        self._open: dict[int, Open] = {}
+
+    def plan(self, people: People, standing: Standing) -> Plan:
+        raise NotImplementedError
+
+    def learn(self, outcomes: Outcomes) -> None:
+        raise NotImplementedError
+
+    def state(self) -> State | None:
+        """All that has been learned, in a size that does not grow with the past. None if it holds a user's code."""
+        raise NotImplementedError
+
+    def restore(self, state: State) -> None:
+        """Make a new principal carry on from the `state` of one with the same settings."""
+        raise NotImplementedError
+
+    @property
+    def possible_offers(self) -> Floats | None:
+        """A row for each offer that could be made, if there is such a list."""
+        return None
+
+    @property
+    def open_offers(self) -> list[Open]:
+        return list(self._open.values())
+
+    def _own(self, handed: _Handed) -> Open:
+        """The open offer that `handed` is, or is a copy of, so that offers outlive the pickling of a principal."""
+        if handed._principal != self._name or handed._round >= self.rounds:
+            raise IncentivaError("this offer was made by another principal")
+        if handed._round not in self._open:
+            raise IncentivaError(f"offer {handed._round} has already been observed")
+        return self._open[handed._round]
