@@ -20,6 +20,7 @@ from incentiva.studies.declarations import GAMES
 OPTIONS, VALUES, SIZE = ["a", "b", "c"], np.array([0.0, 2.0, 0.5]), 30
 TASTES = np.array([0.5, 0.1, 0.3])
 NEEDED = {
+    "epsilon-greedy": {"m": 30},
     "fixed-offer": {"payments": [0, 0.5, 0]},
     "oracle": {"agent_rewards": TASTES.tolist()},
     "contextual-oracle": {"agent_rewards": TASTES.tolist()},
@@ -74,7 +75,7 @@ def test_a_restored_or_pickled_principal_carries_on(name):
 @pytest.mark.parametrize("name", [name for name in PRINCIPALS if name != "no-offer"])
 def test_every_principal_that_pays_gets_the_best_option_taken(name):
     late = play(new(name), 20)[-1].payments
-    assert np.mean((TASTES + late).argmax(axis=1) == 1) > (0.3 if name == "epsilon-greedy" else 0.7)
+    assert np.mean((TASTES + late).argmax(axis=1) == 1) > 0.7
 
 
 @pytest.mark.parametrize("kind", [*SETTINGS, *GAMES.values()], ids=lambda kind: kind.__name__)
