@@ -1,5 +1,5 @@
 """The table reader and writer, as users import them."""
 
-from incentiva.io.tables import Problems, Table, plain, read_table, write_table
+from incentiva.io.tables import Problems, Table, TableSource, plain, read_table, write_table
 
-__all__ = ["Problems", "Table", "plain", "read_table", "write_table"]
+__all__ = ["Problems", "Table", "TableSource", "plain", "read_table", "write_table"]

@@ -2,14 +2,16 @@
 
 import datetime
 import numbers
+from collections.abc import Collection
 from dataclasses import dataclass
 from decimal import Decimal
-from typing import Any
 
 import numpy as np
 import polars as pl
 
 from incentiva.core.names import PADDING
+
+Column = Collection[object] | pl.Series
 
 # A spreadsheet runs such text as a formula, so in a CSV it gets one more apostrophe in front.
 FORMULA_START = r"'*[=+\-@\t\r]"
@@ -31,10 +33,10 @@ class Cells:
         return Cells(self.text.str.strip_chars(PADDING), self.stored)
 
 
-def cells_from(values: Any) -> Cells:
+def cells_from(values: Column) -> Cells:
     """Cells from a list, an array, or a Polars or pandas series."""
     if not isinstance(values, pl.Series):
-        if isinstance(getattr(values, "dtype", None), np.dtype) and values.dtype.kind in "iuf":
+        if isinstance(dtype := getattr(values, "dtype", None), np.dtype) and dtype.kind in "iuf":
             values = pl.Series(np.asarray(values))
         else:
             values = list(values)
@@ -57,7 +59,7 @@ def cells_from(values: Any) -> Cells:
     return Cells(text, text.cast(pl.Float64, strict=False).set(was_text, None))
 
 
-def cell_text(value: Any) -> str:
+def cell_text(value: object) -> str:
     if isinstance(value, str):
         return value
     if isinstance(value, float | np.floating):
@@ -68,7 +70,8 @@ def cell_text(value: Any) -> str:
     if value is None or kind in ("NAType", "NaTType"):
         return ""
     if kind == "CellError":
-        return value.value if value.value.startswith("#") else "#ERROR!"
+        code = getattr(value, "value", "")
+        return code if code.startswith("#") else "#ERROR!"
     if isinstance(value, Decimal):
         return "" if value.is_nan() else format(value, "f")
     if isinstance(value, datetime.datetime):

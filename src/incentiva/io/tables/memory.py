@@ -1,15 +1,26 @@
 """Take the columns of a mapping, a list of dicts or a data frame."""
 
-from collections.abc import Collection, Mapping, Sequence, Set
-from typing import Any
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence, Set
+from typing import Protocol
 
 import polars as pl
 
 from incentiva.core.errors import IncentivaError
-from incentiva.io.tables.cells import Cells, cells_from
+from incentiva.io.tables.cells import Cells, Column, cells_from
 
 
-def columns_of(name: str, source: Any) -> list[tuple[str, Cells]]:
+class PandasFrame(Protocol):
+    """Enough to recognise one without importing pandas."""
+
+    @property
+    def columns(self) -> object: ...
+    def items(self) -> Iterable[tuple[Hashable, Column]]: ...
+
+
+InMemory = Mapping[str, Column] | Sequence[Mapping[str, object]] | pl.DataFrame | PandasFrame
+
+
+def columns_of(name: str, source: InMemory) -> list[tuple[str, Cells]]:
     columns = []
     for header, values in _named_values(source):
         is_column = isinstance(values, Collection | pl.Series) and getattr(values, "ndim", 1) == 1
@@ -22,12 +33,13 @@ def columns_of(name: str, source: Any) -> list[tuple[str, Cells]]:
     return columns
 
 
-def _named_values(source: Any) -> list[tuple[Any, Any]]:
+def _named_values(source: object) -> list[tuple[Hashable, Column]]:
     if isinstance(source, pl.DataFrame):
         return [(series.name, series) for series in source.iter_columns()]
     if isinstance(source, Mapping):
         return list(source.items())
-    if hasattr(source, "iloc") and hasattr(source, "columns"):  # pandas, whose named index is data too
+    # pandas, whose named index is data too
+    if hasattr(source, "columns") and hasattr(source, "index") and hasattr(source, "items"):
         levels = [level for level in source.index.names if level is not None and level not in source.columns]
         return [*((level, source.index.get_level_values(level)) for level in levels), *source.items()]
     if isinstance(source, Sequence) and all(isinstance(row, Mapping) for row in source):

@@ -1,9 +1,10 @@
 """Gather the bad rows of a table, so that one error lists them all."""
 
 from collections.abc import Callable
-from typing import Any, Protocol
+from typing import Protocol
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from incentiva.core.errors import IncentivaError
 
@@ -17,7 +18,7 @@ class Rows(Protocol):
     def place(self, index: int) -> str: ...
 
 
-def as_indices(indices_or_mask: Any, length: int) -> np.ndarray:
+def as_indices(indices_or_mask: ArrayLike, length: int) -> np.ndarray:
     chosen = np.atleast_1d(np.asarray(indices_or_mask))
     if chosen.dtype != bool:
         return chosen.astype(np.int64)
@@ -35,7 +36,7 @@ class Problems:
     def __len__(self) -> int:
         return self._count
 
-    def add(self, indices_or_mask: Any, message: str | Callable[[int], str]) -> None:
+    def add(self, indices_or_mask: ArrayLike, message: str | Callable[[int], str]) -> None:
         """Note what is wrong with these rows. A callable gets a row's index, and is called at once."""
         indices = np.sort(as_indices(indices_or_mask, len(self._table)))
         self._count += len(indices)

@@ -4,19 +4,21 @@ import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from incentiva.core.errors import IncentivaError
 from incentiva.core.names import PADDING
+from incentiva.io.files import FilePath, user_path
 from incentiva.io.tables.decoding import check_encoding, decode
 from incentiva.io.tables.delimited import read_delimited
-from incentiva.io.tables.memory import columns_of
+from incentiva.io.tables.memory import InMemory, columns_of
 from incentiva.io.tables.numerals import Notation
 from incentiva.io.tables.repeats import refuse_repeated_header
 from incentiva.io.tables.table import Sheet, Table
 from incentiva.io.tables.workbook import read_workbook
+
+TableSource = FilePath | InMemory
 
 MAX_BYTES = 1_000_000_000
 _TOTAL = re.compile(r"((grand |sub)?total[es]?|sum(me|a)?|somme|gesamt|totaal):?", re.IGNORECASE)
@@ -26,7 +28,7 @@ _WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".ods")
 
 
 def read_table(
-    source: Any,
+    source: TableSource,
     expect: Sequence[str] = (),
     *,
     decimal: str | None = None,
@@ -45,7 +47,7 @@ def read_table(
         check_encoding(encoding)
     expect = [expect] if isinstance(expect, str) else list(expect)
     found = (
-        _from_file(source, expect, sheet, encoding)
+        _from_file(user_path(source), expect, sheet, encoding)
         if isinstance(source, str | os.PathLike)
         else _from_memory(source)
     )
@@ -72,8 +74,7 @@ def _refuse_totals(sheet: Sheet, decimal: str | None) -> None:
             )
 
 
-def _from_file(source: Any, expect: Sequence[str], sheet: str | None, encoding: str | None) -> Sheet:
-    path = Path(source).expanduser()
+def _from_file(path: Path, expect: Sequence[str], sheet: str | None, encoding: str | None) -> Sheet:
     try:
         if (size := path.stat().st_size) > MAX_BYTES:
             raise IncentivaError(
@@ -91,7 +92,7 @@ def _from_file(source: Any, expect: Sequence[str], sheet: str | None, encoding: 
     return read_delimited(path.name, decode(path.name, content, encoding), expect)
 
 
-def _from_memory(source: Any) -> Sheet:
+def _from_memory(source: InMemory) -> Sheet:
     name = "the table"
     columns = columns_of(name, source)
     if not columns:

@@ -23,7 +23,9 @@ def refuse_repeated_header(sheet: Sheet, expect: Sequence[str]) -> None:
         return
     # A fast search for one name leaves few rows to look at in full.
     name = min(needed)
-    spellings = "|".join(r"[\s_-]+".join(map(_literal, form.split("_"))) for form in (name, names[name]))
+    spellings = "|".join(
+        r"[\s_-]+".join(map(pl.escape_regex, form.split("_"))) for form in (name, names[name])
+    )
     pattern = f"(?i)(^|{NAME_EDGE})({spellings})($|{NAME_EDGE})"
     found = [cells.text.str.contains(pattern).to_numpy() for cells in sheet.columns]
     suspects = np.flatnonzero(np.any(found, axis=0))
@@ -43,8 +45,3 @@ def refuse_repeated_header(sheet: Sheet, expect: Sequence[str]) -> None:
         "remove this row, once the columns below it match those above",
     )
     problems.raise_if_any()
-
-
-def _literal(text: str) -> str:
-    """Python's own escapes are not all valid in Polars."""
-    return re.sub(r"\W", lambda mark: rf"\x{{{ord(mark[0]):x}}}", text)

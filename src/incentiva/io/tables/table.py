@@ -3,10 +3,10 @@
 import copy
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import polars as pl
+from numpy.typing import ArrayLike
 
 from incentiva.core.errors import IncentivaError
 from incentiva.core.names import plain, suggestion
@@ -62,7 +62,7 @@ class Table:
     def place(self, index: int) -> str:
         return self._sheet.place(self._kept[index])
 
-    def take(self, mask_or_indices: Any) -> "Table":
+    def take(self, mask_or_indices: ArrayLike) -> "Table":
         """Some of the rows, which keep their places."""
         part = copy.copy(self)
         part._kept = self._kept[as_indices(mask_or_indices, len(self))]

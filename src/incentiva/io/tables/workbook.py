@@ -2,8 +2,7 @@
 
 import io
 import zipfile
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -12,6 +11,8 @@ from incentiva.core.names import PADDING, plain, suggestion
 from incentiva.io.tables.cells import Cells, cell_text, cells_from
 from incentiva.io.tables.header import SAMPLE_ROWS, check_header, count_expected, find_header
 from incentiva.io.tables.table import Sheet
+
+Grid = Sequence[Sequence[object]]
 
 _ROUNDED_FROM = 1e15  # Excel keeps 15 digits
 
@@ -42,7 +43,7 @@ def read_workbook(name: str, content: bytes, expect: Sequence[str], wanted: str 
     return Sheet(name, [header[p] for p in named], [cells.take(used) for cells in columns], used + top + 2)
 
 
-def _column(values: list[Any]) -> Cells:
+def _column(values: Sequence[object]) -> Cells:
     """A number that has lost digits is spelled so that it cannot pass for an exact id."""
     cells = cells_from(values).trimmed()
     if cells.stored is None or (rounded := (cells.stored.abs() >= _ROUNDED_FROM).arg_true()).is_empty():
@@ -51,7 +52,7 @@ def _column(values: list[Any]) -> Cells:
     return Cells(cells.text.scatter(rounded, spelled), cells.stored)
 
 
-def _load(name: str, content: bytes, wanted: str | None, limit: int) -> tuple[dict[str, Any], bool]:
+def _load(name: str, content: bytes, wanted: str | None, limit: int) -> tuple[Mapping[str, Grid], bool]:
     """The rows of the wanted sheet or of each visible one, and whether the workbook has several."""
     import python_calamine as calamine
 
@@ -86,10 +87,10 @@ def _load(name: str, content: bytes, wanted: str | None, limit: int) -> tuple[di
         ) from None
 
 
-def _header(grid: list[list[Any]], expect: Sequence[str]) -> tuple[int, list[str]] | None:
+def _header(grid: Grid, expect: Sequence[str]) -> tuple[int, list[str]] | None:
     """The header's index and names, unless the sheet is empty."""
 
-    def text(row: list[Any]) -> list[str]:
+    def text(row: Sequence[object]) -> list[str]:
         return [cell_text(cell).strip(PADDING) for cell in row]
 
     first = next((index for index, row in enumerate(grid) if any(text(row))), None)

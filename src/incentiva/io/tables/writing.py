@@ -2,9 +2,9 @@
 
 import datetime
 import io
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 import polars as pl
 
@@ -12,24 +12,20 @@ from incentiva.core.errors import IncentivaError
 from incentiva.core.names import known_keys
 from incentiva.io.files import FilePath, user_path, write_file
 from incentiva.io.tables.cells import FORMULA_START, Cells
-from incentiva.io.tables.memory import columns_of
+from incentiva.io.tables.memory import InMemory, columns_of
 
 EXCEL_ROWS, EXCEL_COLUMNS, EXCEL_CHARACTERS, EXCEL_DIGITS = 1_048_576, 16_384, 32_767, 15
 TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx")
 _DECIMAL = r"^([-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]{1,2})?)?$"
 
 
-def write_table(
-    path: FilePath, columns: Mapping[str, Any] | pl.DataFrame, *, numeric: Collection[str] = ()
-) -> None:
+def write_table(path: FilePath, columns: InMemory, *, numeric: Collection[str] = ()) -> None:
     """Write .xlsx, .tsv or else CSV. The columns named in `numeric` hold numbers as exact decimal strings."""
     target = user_path(path)
     write_file(target, table_bytes(target, columns, numeric))
 
 
-def table_bytes(
-    target: Path, columns: Mapping[str, Any] | pl.DataFrame, numeric: Collection[str] = ()
-) -> bytes:
+def table_bytes(target: Path, columns: InMemory, numeric: Collection[str] = ()) -> bytes:
     """What `write_table` would write."""
     suffix = target.suffix.lower()
     if suffix in (".xls", ".xlsm", ".xlsb", ".ods"):
@@ -105,7 +101,7 @@ def _write_xlsx(file: BinaryIO, table: dict[str, Cells], numeric: Collection[str
         # Text format keeps 00123 and =x as text even after someone edits the cell.
         as_text, as_header = book.add_format({"num_format": "@"}), book.add_format({"bold": True})
 
-        def write_text(row: int, position: int, text: str, style: Any) -> None:
+        def write_text(row: int, position: int, text: str, style: xlsxwriter.format.Format) -> None:
             if text.startswith("<r>") and text.endswith("</r>"):  # XlsxWriter would take it for markup
                 sheet.write_rich_string(row, position, text[0], text[1], text[2:], style)
             else:
