@@ -1,9 +1,9 @@
-"""The adaptive principals beside the paper's. The seeds here were not used in tuning."""
+"""The adaptive principals beside the paper's. Table 3 and random games were tuned on, with other seeds."""
 
 import math
 
 import numpy as np
-from arms import HORIZON, TABLE_3, python_round, river_round, simulator_rate
+from arms import HORIZON, TABLE_3, simulator_rate
 from contextual import random_game, run_time
 from harness import heading, report
 
@@ -141,12 +141,6 @@ def speed() -> None:
     for dim, options in ((2, 10), (5, 10), (20, 20)):
         ratio = run_time(dim, options, HORIZON, inc.AdaptiveContextualIPA) / run_time(dim, options, HORIZON)
         report(f"d = {dim}", ratio, "x", at_most=2)
-    report(
-        "offer + observe: faster than river's pull + update",
-        river_round() / python_round(inc.AdaptiveIPA),
-        "x",
-        at_least=1,
-    )
 
 
 def main() -> None:

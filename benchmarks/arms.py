@@ -1,10 +1,11 @@
-"""IPA on fixed arms, beside a plain Numba loop, a JAX loop and river."""
+"""IPA on fixed arms, beside Numba loops, a JAX loop and river."""
 
 import tempfile
+from collections.abc import Callable
 
-import numba
 import numpy as np
-from harness import best_time, command, heading, report
+from hand_loops import plain_ucb, strongest_ucb
+from harness import best_time, best_times, command, heading, report
 
 import incentiva as inc
 
@@ -12,44 +13,7 @@ HORIZON = 10_000
 TABLE_3 = inc.load_scenario("paper").game
 
 
-@numba.njit
-def plain_ucb(means: np.ndarray, runs: int, rng: np.random.Generator) -> float:
-    """Algorithm 4 as printed: every index is computed in every round."""
-    earned, log_horizon = 0.0, np.log(HORIZON)
-    for _ in range(runs):
-        counts, averages = np.zeros(len(means)), np.zeros(len(means))
-        for now in range(HORIZON):
-            arm, best = now, -np.inf
-            if now >= len(means):
-                for other in range(len(means)):
-                    index = averages[other] + 2 * np.sqrt(log_horizon / counts[other])
-                    if index > best:
-                        arm, best = other, index
-            counts[arm] += 1
-            averages[arm] += (means[arm] + rng.standard_normal() - averages[arm]) / counts[arm]
-            earned += means[arm]
-    return earned
-
-
-@numba.njit
-def tuned_ucb(means: np.ndarray, runs: int, rng: np.random.Generator) -> float:
-    """Only the pulled arm's index is computed again."""
-    earned, radius = 0.0, 2 * np.sqrt(np.log(HORIZON))
-    for _ in range(runs):
-        counts, totals, indices = np.zeros(len(means)), np.zeros(len(means)), np.full(len(means), np.inf)
-        for _ in range(HORIZON):
-            arm = 0
-            for other in range(1, len(means)):
-                if indices[other] > indices[arm]:
-                    arm = other
-            counts[arm] += 1
-            totals[arm] += means[arm] + rng.standard_normal()
-            indices[arm] = totals[arm] / counts[arm] + radius / np.sqrt(counts[arm])
-            earned += means[arm]
-    return earned
-
-
-def jax_rate(means: np.ndarray, runs: int = 100) -> float:
+def with_jax(means: np.ndarray, runs: int, at_once: int = 100) -> Callable:
     import jax
     import jax.numpy as jnp
 
@@ -63,19 +27,23 @@ def jax_rate(means: np.ndarray, runs: int = 100) -> float:
 
     @jax.jit
     def play(key: jax.Array) -> jax.Array:
-        empty = jnp.zeros((runs, len(means)))
-        return jax.lax.scan(step, (empty, empty), jax.random.normal(key, (HORIZON, runs)))[0][0]
+        empty = jnp.zeros((at_once, len(means)))
+        return jax.lax.scan(step, (empty, empty), jax.random.normal(key, (HORIZON, at_once)))[0][0]
 
-    return runs * HORIZON / best_time(lambda: play(jax.random.key(0)).block_until_ready(), 10)
+    return lambda: [play(jax.random.key(seed)).block_until_ready() for seed in range(runs // at_once)]
+
+
+def simulation(game: inc.Game | inc.ContextualGame, horizon: int, runs: int, principal: object) -> Callable:
+    scenario = inc.Scenario(game, {"timed": principal}, horizon, runs)
+    return lambda: inc.run(scenario, jobs=1)
 
 
 def simulator_rate(game: inc.Game, horizon: int, runs: int, principal: object = "ipa") -> float:
-    scenario = inc.Scenario(game, {"timed": principal}, horizon, runs)
-    return horizon * runs / best_time(lambda: inc.run(scenario, jobs=1))
+    return horizon * runs / best_time(simulation(game, horizon, runs, principal))
 
 
-def python_round(kind: type = inc.IPA, rounds: int = 200_000) -> float:
-    """Seconds for offer and observe, replaying the choices and rewards of a simulated run."""
+def by_hand(kind: type, rounds: int) -> Callable:
+    """Calls offer and observe, replaying the choices and rewards of a simulated run."""
     trace = inc.simulate(kind(5, rounds, seed=0), TABLE_3, seed=0, trace=True).trace
     replies = list(zip(trace.choice.tolist(), trace.reward.tolist()))
 
@@ -84,10 +52,10 @@ def python_round(kind: type = inc.IPA, rounds: int = 200_000) -> float:
         for choice, reward in replies:
             principal.observe(principal.offer(), choice, reward)
 
-    return best_time(play) / rounds
+    return play
 
 
-def river_round(rounds: int = 200_000) -> float:
+def with_river(rounds: int) -> Callable:
     from river import bandit
 
     arms, means = list(range(5)), (-TABLE_3.gaps).tolist()
@@ -99,21 +67,55 @@ def river_round(rounds: int = 200_000) -> float:
             arm = policy.pull(arms)
             policy.update(arm, means[arm] + draw)
 
-    return best_time(play) / rounds
+    return play
 
 
-def main() -> None:
-    heading("Fixed arms: IPA with UCB on Table 3, one core")
-    rng = np.random.default_rng(0)
-    plain = 2000 * HORIZON / best_time(lambda: plain_ucb(-TABLE_3.gaps, 2000, rng))
-    tuned = 2000 * HORIZON / best_time(lambda: tuned_ucb(-TABLE_3.gaps, 2000, rng))
-    jax, ours = jax_rate(-TABLE_3.gaps), simulator_rate(TABLE_3, HORIZON, 10_000)
-    report("Plain Numba loop", plain / 1e6, "M/s")
+def throughput(runs: int = 10_000) -> None:
+    heading("Fixed arms: the simulator on Table 3, one core")
+    rng, means = np.random.Generator(np.random.SFC64(0)), -TABLE_3.gaps  # NumPy's fastest generator
+    erratic = inc.Game(
+        TABLE_3.agent_rewards, TABLE_3.principal_rewards, agent={"type": "erratic", "rate": 0.01}
+    )
+    times = best_times(
+        lambda: plain_ucb(means, HORIZON, runs, rng),
+        lambda: strongest_ucb(means, HORIZON, runs, rng),
+        with_jax(means, runs),
+        simulation(TABLE_3, HORIZON, runs, "ipa"),
+        simulation(TABLE_3, HORIZON, runs, "adaptive-ipa"),
+        simulation(erratic, HORIZON, runs, "adaptive-ipa"),
+    )
+    plain, strongest, jax, ours, adaptive, unsteady = (runs * HORIZON / seconds for seconds in times)
+    for name, loop, rate in (("Plain", plain_ucb, plain), ("Strongest", strongest_ucb, strongest)):
+        report(f"{name} Numba loop", rate / 1e6, "M/s")
+        report("  its regret", -loop(means, HORIZON, 1000, rng) / 1000)
     report("JAX loop, 100 runs at once", jax / 1e6, "M/s")
-    report("inc.run", ours / 1e6, "M/s")
+    report("IPA, a steady agent", ours / 1e6, "M/s")
     report("  against the plain loop", ours / plain, "x", at_least=1.5)
-    report("  against a Numba loop that keeps its indices", ours / tuned, "x")
+    report("  against the strongest loop", ours / strongest, "x")
     report("  against the JAX loop", ours / jax, "x", at_least=2)
+    report("AdaptiveIPA, a steady agent", adaptive / 1e6, "M/s")
+    report("  against the strongest loop", adaptive / strongest, "x")
+    report("AdaptiveIPA, an agent who chooses at random in 1% of rounds", unsteady / 1e6, "M/s")
+    report("  against the strongest loop", unsteady / strongest, "x")
+    games = np.random.default_rng(0)
+    wide = simulator_rate(inc.Game(games.random(1000), games.random(1000)), 10**6, 10)
+    report("Cost of a round with 1,000 arms, against 5", ours / wide, "x", at_most=200)
+
+
+def latency(rounds: int = 200_000) -> None:
+    heading("Fixed arms: offer + observe from Python")
+    kinds = (inc.AdaptiveIPA, inc.IPA)
+    river, *ours = best_times(with_river(rounds), *(by_hand(kind, rounds) for kind in kinds), repeats=5)
+    report("river's pull + update", river / rounds * 1e6, "µs")
+    for kind, seconds, target in zip(kinds, ours, (1, 2)):
+        report(kind.__name__, seconds / rounds * 1e6, "µs")
+        report("  faster than river", river / seconds, "x", at_least=target)
+
+
+def commands() -> None:
+    heading("Fixed arms: the command line")
+    rng = np.random.Generator(np.random.SFC64(0))
+    plain = 2000 * HORIZON / best_time(lambda: plain_ucb(-TABLE_3.gaps, HORIZON, 2000, rng))
     ipa = ("run", "paper", "--principal", "ipa", "--jobs", 1)
     command("run", "paper")
     whole = 100_000 * HORIZON / command(*ipa, "--runs", 100_000).seconds
@@ -123,13 +125,6 @@ def main() -> None:
         "x",
         at_least=1.5,
     )
-    wide = simulator_rate(inc.Game(rng.random(1000), rng.random(1000)), 10**6, 10)
-    report("Cost of a round with 1,000 arms, against 5", ours / wide, "x", at_most=200)
-
-    mine, river = python_round(), river_round()
-    report("offer + observe", mine * 1e6, "µs")
-    report("  faster than river's pull + update", river / mine, "x", at_least=2)
-
     report(
         "Memory: 100 runs of 1,000,000 rounds", command(*ipa, "--horizon", 10**6).megabytes, "MB", at_most=500
     )
@@ -139,6 +134,12 @@ def main() -> None:
     report("incentiva run paper, compiled", command("run", "paper").seconds, "s")
     with tempfile.TemporaryDirectory() as empty:
         report("incentiva run paper, first time", command("run", "paper", INCENTIVA_CACHE=empty).seconds, "s")
+
+
+def main() -> None:
+    throughput()
+    latency()
+    commands()
 
 
 if __name__ == "__main__":

@@ -1,10 +1,13 @@
-"""Contextual IPA beside the LinUCB of `contextualbandits`."""
+"""Contextual IPA beside a Numba LinUCB loop and the LinUCB of `contextualbandits`."""
 
 import math
 import time
+from functools import partial
 
 import numpy as np
-from harness import best_time, heading, report
+from arms import HORIZON, simulation
+from hand_loops import linucb
+from harness import best_time, best_times, heading, report
 
 import incentiva as inc
 
@@ -55,7 +58,32 @@ def run_time(dim: int, options: int, horizon: int, kind: type = inc.ContextualIP
     return best_time(lambda: inc.simulate(kind(dim, horizon, seed=0), game, seed=0), repeats=2)
 
 
+def throughput() -> None:
+    heading("Menus: the simulator against a bare Numba LinUCB loop, one core")
+    rng = np.random.Generator(np.random.SFC64(0))
+    for dim, options, horizon, runs in ((5, 10, HORIZON, 20), (5, 10, 10**6, 1), (20, 100, HORIZON, 2)):
+        menus, theta = unit_menus(1000, options, dim), np.full(dim, dim**-0.5)
+        names = ("contextual-ipa", "adaptive-contextual-ipa")
+        fresh, drawn, *ours = best_times(
+            partial(linucb, theta, menus, horizon * runs, True, rng),
+            partial(linucb, theta, menus, horizon * runs, False, rng),
+            *(simulation(random_game(dim, options), horizon, runs, name) for name in names),
+        )
+        thousands = runs * horizon / 1e3
+        report(f"d = {dim}, {options} fresh actions, T = {horizon:,}: the loop", thousands / fresh, "k/s")
+        report("  the loop, with actions drawn beforehand", thousands / drawn, "k/s")
+        for name, seconds in zip(names, ours):
+            report(f"  {name}", thousands / seconds, "k/s")
+            report("    against the loop with fresh actions", fresh / seconds, "x")
+    report(
+        "AdaptiveContextualIPA: offer + observe, d = 5, 10 actions",
+        python_round(5, 10, inc.AdaptiveContextualIPA) * 1e6,
+        "µs",
+    )
+
+
 def main() -> None:
+    throughput()
     heading("Contextual IPA, one core")
     for dim, runs in ((2, 20), (5, 10), (10, 5), (20, 3), (50, 1)):
         scenario = inc.Scenario(

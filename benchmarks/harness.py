@@ -1,5 +1,6 @@
 """Timing and printing for all benchmarks."""
 
+import math
 import os
 import subprocess
 import sys
@@ -14,15 +15,21 @@ class Usage(NamedTuple):
     megabytes: float
 
 
-def best_time(work: Callable[[], object], repeats: int = 3) -> float:
-    """The least CPU time of several calls, after one call that may compile."""
-    work()
-    times = []
-    for _ in range(repeats):
-        start = time.process_time()
+def best_times(*works: Callable[[], object], repeats: int = 3) -> list[float]:
+    """The least CPU time of each, after one call that may compile. They take turns, to meet the same load."""
+    for work in works:
         work()
-        times.append(time.process_time() - start)
-    return min(times)
+    least = [math.inf] * len(works)
+    for _ in range(repeats):
+        for position, work in enumerate(works):
+            start = time.process_time()
+            work()
+            least[position] = min(least[position], time.process_time() - start)
+    return least
+
+
+def best_time(work: Callable[[], object], repeats: int = 3) -> float:
+    return best_times(work, repeats=repeats)[0]
 
 
 # A child's peak memory starts from its parent's, so a small process in between does the measuring.
