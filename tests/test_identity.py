@@ -19,10 +19,18 @@ LOOKALIKES = [
     ("ann@x.org", "Ann@x.org"),
     ("1234567", "1,234,567"),
     ("+4912345", "4912345"),
+    ("-01001.10", "-1001.1"),
+    ("O'Neil-1", "O’Neil\u20111"),
     ("Straße", "STRASSE"),
     ("１０１", "'101"),
     ("ann lee", "ann\u00a0 le\u200be"),
 ]
+
+
+@pytest.fixture
+def new_db(tmp_path):
+    """None of this depends on the kind of database."""
+    return lambda: tmp_path / f"{len(list(tmp_path.iterdir()))}.db"
 
 
 def promised(campaign, person, batch):
@@ -55,6 +63,14 @@ def test_unicode_forms_are_one_id(start, rule):
         campaign.offer(["José", apart], "four")
 
 
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_list_read_with_another_encoding_does_not_pass_the_cap(start, order):
+    campaign, (first, second) = start(**CAPPED), ["Łukasz", "£ukasz"][::order]
+    campaign.offer([first], "one")
+    with pytest.raises(inc.IncentivaError, match=f"{second!r} is the earlier {first!r} in another encoding"):
+        campaign.offer([second], "two")
+
+
 def test_lookalikes_in_one_list(start):
     with pytest.raises(inc.IncentivaError, match="row 3: person 'ANN' may be the 'ann' of the table, row 1"):
         start().offer(["ann", "bo", "ANN"], "one")
@@ -78,7 +94,14 @@ def test_equivalent_forms_share_their_keys(text):
 def test_ruined_ids_are_refused_and_odd_ones_are_not(start):
     campaign = start()
     cut = [f"{4_000_123_456_789_000 + 10 * n}" for n in range(9)]
-    for people in (["1.23457E+19"], ["1,23457E+11"], ["1E+15"], [1.2345678901234567e19], cut):
+    for people in (
+        ["1.23457E+19"],
+        ["1,23457E+11"],
+        ["1E+15"],
+        [1.2345678901234567e19],
+        [*cut, "4000123456789001"],
+        ["12345678901234500000"],
+    ):
         with pytest.raises(inc.IncentivaError, match="spreadsheet has rounded"):
             campaign.offer({"person": people}, "one")
     with pytest.raises(inc.IncentivaError, match="row 2"):
@@ -99,7 +122,7 @@ def test_a_person_must_fit_the_offer_id_beside_it(start):
 def test_a_batch_has_one_spelling(start):
     campaign = start()
     campaign.offer(["a"], "week-1")
-    for name in ("Week 1", "week1", "WEEK_01"):
+    for name in ("Week 1", "week1", "week #1", "week\u20111", "WEEK_01"):
         with pytest.raises(inc.IncentivaError, match=f"{name!r} may be the batch 'week-1'"):
             campaign.offer(["a"], name)
     assert not any(

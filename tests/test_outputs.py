@@ -31,13 +31,12 @@ def contents():
 def test_databases_and_other_kinds_of_file_are_left_alone(campaign, command):
     for name in ("backup.db", "backup.csv"):
         inc.Campaign.init(SETTINGS, name)
-    Path("notes.txt").write_text("mine")
     Path("link.html").symlink_to("backup.db")
     before = contents()
     for arguments, cause in [
         (["export", "--out", "backup.db"], "is a database"),
         (["export", "--out", "backup.csv"], "is a database"),
-        (["export", "--out", "notes.txt"], "another kind of file"),
+        (["export", "--out", "new.db"], "another kind of file"),
         (["report", "--out", "people.csv"], "another kind of file"),
         (["report", "--out", "link.html"], "is a database"),
         (["report", "--out", "campaign.db-wal"], "is a database"),
@@ -46,7 +45,9 @@ def test_databases_and_other_kinds_of_file_are_left_alone(campaign, command):
     assert contents() == before
 
 
-@pytest.mark.parametrize("out", ["nowhere/offers.csv", ".", "offers.xls", "x" * 300 + ".csv", "pipe.csv"])
+@pytest.mark.parametrize(
+    "out", ["nowhere/offers.csv", ".", "offers.xls", "new/", "x" * 300 + ".csv", "pipe.csv"]
+)
 def test_an_unusable_out_is_refused_before_anything_is_committed(campaign, command, out):
     os.mkfifo("pipe.csv")
     assert "cannot be written" in command(*OFFER, "one", "--out", out, fails=True)
@@ -67,6 +68,15 @@ def test_offers_are_replaced_only_while_the_ledger_can_make_them_again(campaign,
     assert "replaced/2" in command(*OFFER, "four", "--out", out, notes=True)
     assert [Path("replaced", aside, out).read_bytes() for aside in "12"] == [second, edited]
     assert os.stat(out).st_mode & 0o777 == 0o640
+
+
+def test_one_kind_of_output_does_not_replace_another(campaign, command):
+    command(*OFFER, "one")
+    assert "another kind" in command("campaign", "report", "--out", "offers.csv", fails=True)
+    assert "Moved" in command("campaign", "export", "--out", "offers.csv", notes=True)
+    command(*OFFER, "one")
+    shutil.copy("campaign.db", "rehearsal.db")
+    assert "Moved" in command(*OFFER, "two", "--db", "rehearsal.db", notes=True)
 
 
 def test_an_export_spares_its_neighbours_and_replaces_itself(campaign, command):

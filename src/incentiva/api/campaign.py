@@ -1,7 +1,9 @@
 """A campaign's operations. Each is one transaction, and nothing is kept in memory between them."""
 
 import contextlib
+import hashlib
 import logging
+import os
 from collections.abc import Iterator, Mapping
 from decimal import Decimal
 from pathlib import Path
@@ -33,6 +35,17 @@ from incentiva.io.tables import read_table
 from incentiva.io.tables.writing import TABLE_SUFFIXES, table_bytes
 
 _LOG = logging.getLogger("incentiva")
+
+
+class _Origin:
+    """A file replaces only one of its own kind, from the same database."""
+
+    def __init__(self, ledger: Ledger, role: str) -> None:
+        self._ledger, self._prefix = ledger, hashlib.sha256(os.fsencode(role)).hexdigest()
+        self.mark = self._prefix + ledger.mark
+
+    def holds(self, mark: str) -> bool:
+        return mark.startswith(self._prefix) and self._ledger.holds(mark.removeprefix(self._prefix))
 
 
 class Campaign:
@@ -86,7 +99,7 @@ class Campaign:
                     raise IncentivaError("the rule for ids was changed while the list was read: try again")
                 offered = make_offers(ledger, listed, name)
                 if target:
-                    outputs.add(target, _table_bytes(target, offered.table), ledger)
+                    outputs.add(target, _table_bytes(target, offered.table), self._origin(ledger, "offers"))
             # Only now: a file of offers that the ledger might not hold must never exist.
             with located(
                 f"batch {name!r} is recorded, so the same command with another --out gives its offers. But"
@@ -174,7 +187,11 @@ class Campaign:
 
         target = self._target(out, (".html", ".htm"))
         with self._ledger(Access.READ) as ledger:
-            save({target: campaign_page(self._status(ledger), measure(ledger))}, self._notify, ledger)
+            save(
+                {target: campaign_page(self._status(ledger), measure(ledger))},
+                self._notify,
+                self._origin(ledger, "report"),
+            )
 
     def export(self, out: FilePath | None = None) -> dict[str, pl.DataFrame]:
         """The tables `offers`, `outcomes` (with every correction), `batches` and `budgets`.
@@ -196,7 +213,7 @@ class Campaign:
                     self._target(path, TABLE_SUFFIXES): _table_bytes(path, table)
                     for path, table in zip(paths, tables.values())
                 }
-                save(files, self._notify, ledger)
+                save(files, self._notify, self._origin(ledger, "export"))
         return tables
 
     def rebuild(self) -> None:
@@ -228,8 +245,13 @@ class Campaign:
             for name, units in amounts.items()
         }
 
+    def _origin(self, ledger: Ledger, kind: str) -> _Origin:
+        return _Origin(ledger, f"{kind} of {self._database.file or self._database.name}")
+
     def _target(self, out: FilePath, suffixes: tuple[str, ...], source: object = None) -> Path:
         target = user_path(out)
+        if str(out).endswith(os.sep):
+            raise IncentivaError(f"{out} cannot be written: it names a folder")
         for role, path in (("the database", self._database.file), ("the input", source)):
             with contextlib.suppress(OSError):
                 if isinstance(path, str | Path) and target.samefile(user_path(path)):

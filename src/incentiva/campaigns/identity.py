@@ -3,6 +3,7 @@
 The keys are stored in the database, so a change to them needs a migration.
 """
 
+import contextlib
 import re
 import unicodedata
 
@@ -17,8 +18,10 @@ HOW_TO_RULE = (
 )
 _SCIENTIFIC = r"^[0-9](?:[.,][0-9]+[eE]\+?|[eE]\+)[0-9]{1,3}$"
 _SPREADSHEET_DIGITS = 15
-# One long id in ten ends in a zero by chance, so this many together do not.
-_TELLING_RUN = 6
+# Long ids that end in zeros are taken as cut short if so many are this unlikely by chance.
+_TOO_UNLIKELY = 1e-3
+_CODE_PAGES = ("cp1250", "cp1251", "cp1254", "mac_roman", "utf-8")
+_TYPOGRAPHY = str.maketrans("‘’ʼ‐‒–—−", "'''-----")
 
 
 def person_keys(names: pl.Series) -> pl.Series:
@@ -29,11 +32,14 @@ def person_keys(names: pl.Series) -> pl.Series:
         keys = keys.scatter(dressed, [_undressed(name) for name in names.gather(dressed)])
     grouped = keys.str.contains(r"^[0-9]{1,3}(?:[, ][0-9]{3})+(?:\.0+)?$")
     keys = keys.str.replace_all("[, ]", "").zip_with(grouped, keys)
-    return keys.str.replace(r"^\+?0*([0-9]+)(?:[.,]0+)?$", "${1}")
+    keys = keys.str.replace(r"^(?:\+|(-))?0*([0-9]+)(?:[.,]([0-9]*?)0*)?$", "${1}${2}.${3}")
+    return keys.str.replace(r"^(-?[0-9]+)\.$", "${1}")
 
 
 def _undressed(name: str) -> str:
-    folded = unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", name).casefold())
+    folded = unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", name).casefold()).translate(
+        _TYPOGRAPHY
+    )
     visible = "".join(letter for letter in folded if unicodedata.category(letter) != "Cf")
     return " ".join(visible.removeprefix("'").split())
 
@@ -57,17 +63,34 @@ def _spellings(names: pl.Series) -> pl.DataFrame:
     return pl.DataFrame({"name": names, "form": identities(names, "exact"), "key": person_keys(names)})
 
 
-def ruined(names: pl.Series) -> np.ndarray:
+def misreadings(names: pl.Series) -> pl.DataFrame:
+    """Each accented `name`, and the `other` that it becomes if one list is wrongly read as Windows-1252."""
+    pairs = []
+    for name in names.filter(names.str.contains(r"[^ -~]")):
+        for page in _CODE_PAGES:
+            for saved, read in ((page, "cp1252"), ("cp1252", page)):
+                with contextlib.suppress(UnicodeError):
+                    pairs.append((name, name.encode(saved).decode(read)))
+    table = pl.DataFrame(pairs, dict.fromkeys(["name", "other"], pl.String), orient="row")
+    return table.filter(pl.col("name") != pl.col("other"))
+
+
+def ruined(names: pl.Series, rule: str | None) -> np.ndarray:
     """Which ids a spreadsheet took for numbers, and rounded."""
-    is_long = names.str.contains(rf"^[1-9][0-9]{{{_SPREADSHEET_DIGITS},}}$")
+    rounded = names.str.contains(_SCIENTIFIC)
     is_cut = names.str.contains(rf"^[1-9][0-9]{{{_SPREADSHEET_DIGITS - 1}}}0+$")
-    all_cut = names.filter(is_cut).n_unique() >= _TELLING_RUN and is_cut.sum() == is_long.sum()
-    return (names.str.contains(_SCIENTIFIC) | (is_cut & all_cut)).to_numpy()
+    if rule != "exact" and is_cut.any():
+        from scipy.special import pdtrc
+
+        long = names.filter(names.str.contains(rf"^[1-9][0-9]{{{_SPREADSHEET_DIGITS},}}$")).unique()
+        by_chance = np.sum(0.1 ** (long.str.len_chars().to_numpy() - _SPREADSHEET_DIGITS))
+        rounded |= is_cut & bool(pdtrc(names.filter(is_cut).n_unique() - 1, by_chance) < _TOO_UNLIKELY)
+    return rounded.to_numpy()
 
 
 def is_rounded_from(shown: str, whole: str) -> bool:
     """Whether a spreadsheet could show the id `whole` as `shown`."""
-    if not re.fullmatch("[0-9]{12,300}", whole):
+    if not re.fullmatch(r"\+?[0-9]{12,300}", whole):
         return False
     if re.match(_SCIENTIFIC, shown):
         digits = max(len(re.split("[eE]", shown)[0]) - 1, 6)
@@ -79,7 +102,7 @@ def is_rounded_from(shown: str, whole: str) -> bool:
 
 
 def batch_key(name: str) -> str:
-    """The same for week-1, Week 1, week1 and WEEK_01."""
+    """The same for week-1, Week #1, week1 and WEEK_01."""
     folded = unicodedata.normalize("NFKC", name).casefold()
-    words = re.findall(r"[0-9]+|[^0-9\s_./:–—-]+", folded)
+    words = re.findall(r"[0-9]+|[^\W0-9_]+", folded)
     return " ".join(word.lstrip("0") or "0" for word in words) or folded

@@ -1,5 +1,6 @@
 """Make a batch of offers, within the budget."""
 
+import unicodedata
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,7 +8,14 @@ import polars as pl
 import sqlalchemy as sa
 
 from incentiva.campaigns.cohorts import COHORT_SIZE, settle
-from incentiva.campaigns.identity import HOW_TO_RULE, batch_key, identities, lookalikes, person_keys
+from incentiva.campaigns.identity import (
+    HOW_TO_RULE,
+    batch_key,
+    identities,
+    lookalikes,
+    misreadings,
+    person_keys,
+)
 from incentiva.campaigns.ids import new_salt
 from incentiva.campaigns.learning import current_principal, store_principal
 from incentiva.campaigns.money import UNIT, to_decimals, total
@@ -54,7 +62,9 @@ def offer_table(ledger: Ledger, rows: pl.DataFrame, payments: Ints) -> pl.DataFr
 
 
 def find_batch(ledger: Ledger, name: str) -> sa.Row | None:
-    return ledger.row(schema.batches, schema.batches.c.name == name)
+    forms = {name, unicodedata.normalize("NFC", name), unicodedata.normalize("NFD", name)}
+    found = ledger.connection.execute(schema.batches.select().where(schema.batches.c.name.in_(forms))).all()
+    return min(found, key=lambda batch: batch.name != name, default=None)
 
 
 def make_offers(ledger: Ledger, listed: Listed, name: str) -> Offered:
@@ -130,6 +140,8 @@ def _limits(ledger: Ledger, names: pl.Series) -> Ints:
     earlier = offers_to(ledger, names)
     if settings.person_ids is None:
         _refuse_lookalikes(names, earlier.rows["person"])
+    if settings.person_ids != "exact":
+        _refuse_misreadings(ledger, names.filter(~names.is_in(earlier.rows["person"].implode())))
     return (settings.person_cap - committed_to(earlier, names, settings.person_ids)).clip(
         0, settings.max_payment
     )
@@ -143,6 +155,17 @@ def _refuse_lookalikes(names: pl.Series, earlier: pl.Series) -> None:
         raise IncentivaError(
             f"person_cap cannot be kept, because this list and earlier ones spell ids almost alike ({shown}{more}): "
             + HOW_TO_RULE
+        )
+
+
+def _refuse_misreadings(ledger: Ledger, new_names: pl.Series) -> None:
+    if len(pairs := misreadings(new_names)):
+        pairs = pairs.join(offers_to(ledger, pairs["other"]).rows, left_on="other", right_on="person")
+    if len(pairs):
+        raise IncentivaError(
+            f"person_cap cannot be kept, because {pairs['name'][0]!r} is the earlier {pairs['other'][0]!r} in "
+            "another encoding: read this list with the --encoding that was used then or, if they are two people, "
+            "run `incentiva campaign ids exact`"
         )
 
 

@@ -42,7 +42,7 @@ def read_people(source: Any, settings: Settings, **reading: Any) -> Listed:
     unfit = (names.str.len_chars() > _LONGEST_ID) | names.str.contains("\0", literal=True)
     problems.add(unfit.to_numpy(), f"person must be text of at most {_LONGEST_ID} characters")
     problems.add(
-        ruined(names),
+        ruined(names, settings.person_ids),
         lambda row: (
             f"person {names[row]!r} is an id that a spreadsheet has rounded: export the column as text"
         ),

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from incentiva.campaigns.cohorts import settle
-from incentiva.campaigns.identity import identities, is_rounded_from
+from incentiva.campaigns.identity import identities, is_rounded_from, person_keys
 from incentiva.campaigns.ids import offer_numbers
 from incentiva.campaigns.learning import learn
 from incentiva.campaigns.money import to_decimal, total
@@ -109,12 +109,18 @@ def _check_people(
     """A person beside another's offer id shows that the sheet's columns were sorted apart."""
     given = table.text("person").gather(rows)
     # Beside its offer id, an id that a spreadsheet has changed is no longer in doubt.
-    differs = (given != "") & (identities(given, rule or "loose") != identities(offered_to, rule or "loose"))
+    differs = person_keys(given) != person_keys(offered_to)
+    if rule == "exact":
+        differs |= offered_to.str.contains(r"\pL") & (identities(given, rule) != identities(offered_to, rule))
+    differs &= given != ""
     pairs = zip(rows[differs.to_numpy()].tolist(), given.filter(differs), offered_to.filter(differs))
     wrong = {row: (said, true) for row, said, true in pairs if not is_rounded_from(said, true)}
     problems.add(
         np.array(list(wrong), np.int64),
-        lambda row: f"person is {wrong[row][0][:60]!r}, but this offer was made to {wrong[row][1]!r}",
+        lambda row: (
+            f"person is {wrong[row][0][:60]!r}, but this offer was made to {wrong[row][1]!r}; "
+            "if only the offer ids can be trusted, delete the column"
+        ),
     )
 
 

@@ -4,6 +4,7 @@ import argparse
 import io
 import logging
 import os
+import re
 import sys
 from collections.abc import Sequence
 from typing import NoReturn
@@ -18,7 +19,7 @@ class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         # It quotes arguments that it did not expect, and one may be a database's address.
         self.print_usage(sys.stderr)
-        warn(f"{self.prog}: error: {message}")
+        warn(f"{self.prog}: error: " + re.sub(r":\S*@", ":***@", message))
         self.exit(2)
 
 

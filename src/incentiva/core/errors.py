@@ -21,8 +21,7 @@ class ConformanceError(AssertionError):
 def redacted(text: str) -> str:
     """`text` without whatever in it looks like a database's password."""
     text = re.sub(r"""(?i)((?:password|pwd)\s*=\s*)('(?:\\.|[^'])*'|\S+)""", r"\1***", text)
-    text = re.sub(r"(\w\w:[/\\]+[^\s:]*:).*@", r"\1***@", text)
-    return re.sub(r"(?<![\w:/])([\w.-]{2,}:)(?![/\\])\S*@", r"\1***@", text)
+    return re.sub(r"(\w\w:[/\\]+[^\s:]*:).*@", r"\1***@", text)
 
 
 def describe_failure(error: BaseException) -> str:

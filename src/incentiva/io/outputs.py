@@ -13,6 +13,21 @@ from incentiva.core.errors import IncentivaError
 from incentiva.io.files import CACHE_FOLDER, Draft, sync_folder, write_file, writing
 
 Notify = Callable[[str], None]
+_REPLACED = "replaced"
+# An output never takes the extension of another kind of file.
+_TELLING_SUFFIXES = {
+    ".csv",
+    ".tsv",
+    ".xlsx",
+    ".html",
+    ".htm",
+    ".db",
+    ".sqlite",
+    ".sqlite3",
+    ".toml",
+    ".npz",
+    ".py",
+}
 _LOG = logging.getLogger("incentiva")
 _SQLITE_SIGNATURE = b"SQLite format 3\0"
 _SQLITE_COMPANIONS = ("-wal", "-shm", "-journal")
@@ -58,6 +73,10 @@ class Outputs:
         if path.exists() and (old_digest := _digest(path)) != digest:
             written, mark = _receipt(path)
             if not (origin and written == old_digest and origin.holds(mark)):
+                if os.path.isfile(blocker := Path(os.path.realpath(path)).with_name(_REPLACED)):
+                    raise IncentivaError(
+                        f"{path} must be moved aside, but {blocker} is a file: rename either"
+                    )
                 self._in_the_way.append(path)
 
     def publish(self) -> None:
@@ -87,19 +106,13 @@ def save(files: dict[Path, bytes], notify: Notify = _LOG.warning, origin: Origin
 
 
 def check_output(path: Path, suffixes: Collection[str]) -> None:
-    """Refuse, before any work is done, a place that cannot be written or that holds another kind of file."""
+    """Refuse, before any work is done, a place that cannot be written or the name of another kind of file."""
     _refuse_database(path)
     with Draft(path, b""):
         pass
-    if (
-        path.exists()
-        and path.suffix.lower() not in suffixes
-        and path.stat().st_size
-        and not _receipt(path)[0]
-    ):
+    if path.suffix.lower() in _TELLING_SUFFIXES - set(suffixes):
         raise IncentivaError(
-            f"{path} is another kind of file, and has been left as it is: "
-            f"choose a name that ends in {' or '.join(suffixes)}"
+            f"{path} names another kind of file: choose one that ends in {' or '.join(suffixes)}"
         )
 
 
@@ -112,7 +125,7 @@ def make_folder(folder: Path) -> None:
 
 def set_aside(paths: Iterable[Path], folder: Path) -> Path:
     """Move files to a new aside in `folder`, and return the aside."""
-    replaced = folder / "replaced"
+    replaced = folder / _REPLACED
     make_folder(replaced)
     with writing(replaced):
         for number in itertools.count(1):

@@ -6,6 +6,7 @@ import os
 import sqlite3
 import time
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import Any
 
 import sqlalchemy as sa
@@ -48,12 +49,13 @@ class Database:
         if not self.file:
             arguments = {} if "connect_timeout" in self._url.query else {"connect_timeout": _CONNECT_SECONDS}
         self._engine = sa.create_engine(self._url, connect_args=arguments, poolclass=sa.NullPool)
-        self._is_a_copy = False
+        # Where a read-only file is read from, and the file's state when that copy was made.
+        self._copy: tuple[sa.Engine, object] | None = None
 
     @property
     def is_read_only(self) -> bool:
-        if self.file is None or self._is_a_copy or not self.file.is_file():
-            return self._is_a_copy
+        if self.file is None or not self.file.is_file():
+            return False
         return not all(os.access(path, os.W_OK) for path in (self.file, self.file.resolve().parent))
 
     def missing(self) -> IncentivaError:
@@ -64,7 +66,7 @@ class Database:
         """A reader sees one moment. A writer sees all that came before its lock, and commits all or nothing."""
         try:
             self._prepare(access)
-            with self._engine.connect() as connection:
+            with (self._copied() if self.is_read_only else self._engine).connect() as connection:
                 begin = self._begin_on_sqlite if self.file else self._begin_on_postgres
                 self._patiently(lambda: begin(connection, access), connection.rollback)
                 try:
@@ -77,7 +79,11 @@ class Database:
             cause = getattr(error, "orig", error)
             if getattr(cause, "sqlstate", None) == _POSTGRES_NO_TABLE:
                 raise self.missing() from None
+            if _is_busy(cause):
+                raise self._gave_up() from None
             reason = redacted(str(cause).strip().partition("\n")[0])
+            if access is Access.UPGRADE:
+                reason += ". It must be upgraded: open it once as a user who may change its tables"
             raise IncentivaError(f"cannot use the database {self.name}: {reason}") from None
 
     def _prepare(self, access: Access) -> None:
@@ -93,18 +99,19 @@ class Database:
             raise self.missing()
         if self.is_read_only and access in (Access.WRITE, Access.CREATE):
             raise IncentivaError(f"{self.name} cannot be changed: it, or its folder, is read-only")
-        if self.is_read_only and not self._is_a_copy:
-            self._read_from_a_copy()
 
-    def _read_from_a_copy(self) -> None:
+    def _copied(self) -> sa.Engine:
         """An archived file can be neither upgraded nor given SQLite's side files, but a copy in memory can."""
         assert self.file is not None
-        mode = "mode=ro" if os.path.exists(f"{self.file.resolve()}-wal") else "immutable=1"
-        copy = sqlite3.connect(":memory:", isolation_level=None, check_same_thread=False)
-        with contextlib.closing(sqlite3.connect(f"{self.file.as_uri()}?{mode}", uri=True)) as archived:
-            archived.backup(copy)
-        self._engine = sa.create_engine("sqlite://", creator=lambda: copy, poolclass=sa.StaticPool)
-        self._is_a_copy = True
+        files = [path for path in (self.file, Path(f"{self.file.resolve()}-wal")) if path.exists()]
+        state = [(path.stat().st_mtime_ns, path.stat().st_size) for path in files]
+        if self._copy is None or self._copy[1] != state:
+            address = f"{self.file.as_uri()}?{'mode=ro' if len(files) > 1 else 'immutable=1'}"
+            copy = sqlite3.connect(":memory:", isolation_level=None, check_same_thread=False)
+            with contextlib.closing(sqlite3.connect(address, uri=True)) as archived:
+                archived.backup(copy)
+            self._copy = sa.create_engine("sqlite://", creator=lambda: copy, poolclass=sa.StaticPool), state
+        return self._copy[0]
 
     @staticmethod
     def _begin_on_sqlite(connection: sa.Connection, access: Access) -> None:
@@ -125,6 +132,12 @@ class Database:
         ):
             connection.exec_driver_sql(statement).close()
 
+    def _gave_up(self) -> IncentivaError:
+        return IncentivaError(
+            f"gave up after {self._wait:g} s, because another command or program is still using "
+            f"{self.name}. Nothing has changed: try again, or allow longer with --wait"
+        )
+
     def _patiently(self, begin: Callable[[], None], undo: Callable[[], None]) -> None:
         start, has_said_so = time.monotonic(), False
         while True:
@@ -136,10 +149,7 @@ class Database:
             undo()
             waited = time.monotonic() - start
             if waited >= self._wait:
-                raise IncentivaError(
-                    f"gave up after {waited:.0f} s, because another command or program is still using "
-                    f"{self.name}. Nothing has changed: try again, or allow longer with --wait"
-                )
+                raise self._gave_up()
             if waited >= _QUIET_SECONDS and not has_said_so:
                 self._notify(
                     f"Waiting up to {self._wait:g} s for another command to finish with {self.name}."

@@ -12,16 +12,16 @@ from incentiva.core.errors import IncentivaError, redacted
 from incentiva.io.files import FilePath, user_path
 
 DEFAULT_FILE = "campaign.db"
-_HOST = r"(?:\[[\w:.]+\]|[\w.%-]*)(?::[0-9]+)?"
+_HOST = r"(?:\[[\w:.]+\]|[\w.%,-]*)(?::[0-9]+)?"
 # A password may hold @, / and ?. It ends at the first @ that a well-formed host and name follow.
 _URL = re.compile(
     rf"postgres(?:ql)?(?:\+\w+)?://(?:(?P<user>[^:/?]*)(?::(?P<password>.*?))?@)??"
-    rf"(?P<place>{_HOST}(?:/[^?@]*)?(?:\?\w+=.*)?)",
+    rf"(?P<place>{_HOST}(?:/[^?@]*)?(?:\?\w+=(?!.*@[\w.:-]*/).*)?)",
     re.IGNORECASE | re.DOTALL,
 )
-_KEYWORDS = re.compile(r"\s*(host|hostaddr|port|dbname|user|password|service|sslmode)\s*=")
+_KEYWORDS = re.compile(r"(.*\s)?(host|hostaddr|port|dbname|user|password|service|sslmode)\s*=")
 _NOT_A_FILE = re.compile(
-    r"^\W*(jdbc:|postgres(ql)?(\+\w+)?\s*[:;]|postgres(ql)?//)|:/[/\\]|(password|pwd)\s*=|..:.*@",
+    r"^\W*(jdbc:|postgres(ql)?(\+\w+)?\s*[:;]|postgres(ql)?//)|:/[/\\]|(password|pwd)\s*=|^(?![a-z]:[/\\]).*:.*@",
     re.IGNORECASE,
 )
 _HOW = "a file, a URL such as postgresql://user:password@host/name, or pairs such as host=example dbname=name"
