@@ -31,7 +31,7 @@ def test_beta_draws(a, b):
     assert stats.kstest([stream.beta(a, b) for _ in range(5000)], stats.beta(a, b).cdf).pvalue > 0.001
 
 
-def test_lanes_and_neighbouring_seeds_are_unrelated():
+def test_purposes_and_neighbouring_seeds_are_unrelated():
     draws = [normals(inc.Stream(seed, purpose), 20_000) for seed in (0, 1, 2) for purpose in Purpose]
     assert np.abs(np.corrcoef(draws) - np.eye(len(draws))).max() < 0.03
     assert len(set(np.concatenate([child_seeds(seed, 0, 10_000) for seed in range(10)]))) == 100_000

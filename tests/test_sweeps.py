@@ -15,7 +15,7 @@ import pytest
 from scipy import stats
 
 import incentiva as inc
-from incentiva.studies import local
+from incentiva.studies.execution import local
 
 GAME = {"agent_rewards": "random", "principal_rewards": "random"}
 SWEEP = {

@@ -1,7 +1,6 @@
 """Agents: they choose an option, given the payments."""
 
-from typing import Any
-
+from incentiva.agents.base import Agent
 from incentiva.agents.changing import Changing
 from incentiva.agents.erratic import Erratic
 from incentiva.agents.greedy import Greedy
@@ -24,7 +23,7 @@ AGENTS: Registry = {
 }
 
 
-def build_agent(spec: Spec, preferences: Preferences, seed: int, **facts: Any) -> Any:
+def build_agent(spec: Spec, preferences: Preferences, seed: int, **facts: object) -> Agent:
     """The agent that `spec` names, ready for the simulator."""
     agent = build_seeded("agent", spec, AGENTS, seed, Purpose.AGENT, preferences=preferences, **facts)
     if is_builtin(type(agent)):

@@ -1,6 +1,6 @@
 """What the simulator needs of an agent."""
 
-from typing import Any
+from numpy.typing import ArrayLike
 
 from incentiva.compilation import Compiled, inline
 from incentiva.core.contracts import Bid, Floats
@@ -9,7 +9,7 @@ from incentiva.core.validation import floats
 from incentiva.primitives.preferences import Preferences
 
 
-def other_weights(name: str, value: Any, preferences: Preferences) -> Floats:
+def other_weights(name: str, value: ArrayLike, preferences: Preferences) -> Floats:
     weights = floats(name, value)
     if len(weights) != len(preferences.weights):
         raise IncentivaError(
@@ -19,12 +19,12 @@ def other_weights(name: str, value: Any, preferences: Preferences) -> Floats:
 
 
 class Agent(Compiled):
-    """`preferences` are his true ones. `benchmark` are those that regret is measured against."""
+    """`preferences` are the agent's true ones. `benchmark` are those that regret is measured against."""
 
     def __init__(self, preferences: Preferences) -> None:
         self.preferences = preferences
         self.benchmark = preferences
-        # Whether, on fixed arms, his reply depends on the offer alone.
+        # Whether, on fixed arms, the reply depends on the offer alone.
         self.is_steady = False
 
     @property

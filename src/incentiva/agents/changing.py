@@ -1,8 +1,7 @@
 """An agent whose preferences change partway."""
 
-from typing import Any
-
 import numpy as np
+from numpy.typing import ArrayLike
 
 from incentiva.agents.base import other_weights
 from incentiva.agents.greedy import Greedy
@@ -21,7 +20,7 @@ class Changing(Greedy):
         preferences: Preferences,
         rng: Stream,
         horizon: int,
-        after: Any,
+        after: ArrayLike,
         at: int | None = None,
         ties: str = "against",
     ) -> None:

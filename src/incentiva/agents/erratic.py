@@ -9,7 +9,7 @@ from incentiva.primitives.streams import Stream
 
 
 class Erratic(Greedy):
-    """Greedy, except that in some rounds he takes any option with equal chance.
+    """Greedy, except that in some rounds it takes any option with equal chance.
 
     Args:
         rate: The chance of that in each round. The default is 0.05.

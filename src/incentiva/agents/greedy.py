@@ -18,8 +18,8 @@ class Greedy(Agent):
     """Takes the option with the highest value plus payment.
 
     Args:
-        ties: Among equally good options he takes the best paid ("for" the principal), the least paid
-            ("against" her), or any ("random"). Among equally paid ones, the first two take the first.
+        ties: Among equally good options the agent takes the best paid ("for" the principal), the least paid
+            ("against"), or any ("random"). Among equally paid ones, the first two rules take the first.
     """
 
     def __init__(self, preferences: Preferences, rng: Stream, ties: str = "against") -> None:

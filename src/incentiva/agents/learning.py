@@ -1,4 +1,4 @@
-"""An agent who learns his own rewards."""
+"""An agent that learns its own rewards."""
 
 import math
 
@@ -14,11 +14,11 @@ from incentiva.primitives.streams import Stream
 
 
 class Learning(Greedy):
-    """Greedy on his running means, which start from one noisy look at each arm. With features he regresses.
+    """Greedy on running means, which start from one noisy look at each arm. With features, on a ridge regression.
 
     Args:
-        noise: The standard deviation of his own rewards.
-        exploration: In round t he chooses at random with probability min(1, exploration / √t).
+        noise: The standard deviation of the agent's own rewards.
+        exploration: In round t the agent chooses at random with probability min(1, exploration / √t).
     """
 
     def __init__(
@@ -41,7 +41,7 @@ class Learning(Greedy):
         self.last_choice, self.last_reward = 0, 0.0
 
     def meet(self, menu: Floats) -> None:
-        # His beliefs move between rounds, so that each round is scored against those he acted on.
+        # Beliefs move between rounds, so that each round is scored against those that the agent acted on.
         beliefs = self.benchmark.weights
         if self.round == 0:
             for index in range(len(beliefs)):

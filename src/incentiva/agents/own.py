@@ -10,7 +10,7 @@ from incentiva.primitives.preferences import Preferences
 
 
 class OwnAgentAdapter(Agent):
-    """Hands him copies of the round's values and payments, and checks his answer."""
+    """Hands the agent copies of the round's values and payments, and checks the answer."""
 
     def __init__(self, inner: OwnAgent, preferences: Preferences) -> None:
         super().__init__(preferences)

@@ -1,6 +1,6 @@
 """An agent who extracts the information rent (the paper's section 7)."""
 
-from typing import Any
+from numpy.typing import ArrayLike
 
 from incentiva.agents.base import other_weights
 from incentiva.agents.greedy import Greedy
@@ -10,9 +10,11 @@ from incentiva.primitives.streams import Stream
 
 
 class Strategic(Greedy):
-    """Greedy on the false preferences `pretends`. His utility is counted with his true ones."""
+    """Greedy on the false preferences `pretends`. The agent's utility is counted with the true ones."""
 
-    def __init__(self, preferences: Preferences, rng: Stream, pretends: Any, ties: str = "against") -> None:
+    def __init__(
+        self, preferences: Preferences, rng: Stream, pretends: ArrayLike, ties: str = "against"
+    ) -> None:
         super().__init__(preferences, rng, ties)
         self.benchmark = Preferences(
             other_weights("pretends", pretends, preferences), len(preferences.values)

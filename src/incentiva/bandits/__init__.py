@@ -1,7 +1,5 @@
 """Bandits: they learn the principal's rewards, and know nothing of the agent."""
 
-from typing import Any
-
 from incentiva.bandits.auto_moss import AutoMOSS
 from incentiva.bandits.auto_oful import AutoOFUL
 from incentiva.bandits.kl_ucb import KLUCB
@@ -11,6 +9,7 @@ from incentiva.bandits.oful import CWOFUL, OFUL
 from incentiva.bandits.own import BlackBox, OwnLinearBandit, OwnPricedBandit
 from incentiva.bandits.thompson import Thompson
 from incentiva.bandits.ucb import UCB
+from incentiva.core.contracts import LinearBandit, PricedBandit
 from incentiva.core.errors import IncentivaError
 from incentiva.core.parts import Registry, Spec, is_builtin, parameters, require_methods
 from incentiva.primitives.streams import Purpose, build_seeded
@@ -26,7 +25,7 @@ LINEAR_BANDITS: Registry = {
 }
 
 
-def priced_bandit(spec: Spec, arms: int, seed: int, **facts: Any) -> Any:
+def priced_bandit(spec: Spec, arms: int, seed: int, **facts: object) -> PricedBandit:
     """The bandit that `spec` names, behind the `PricedBandit` contract."""
     bandit = build_seeded("bandit", spec, BANDITS, seed, Purpose.BANDIT, arms=arms, **facts)
     require_methods("bandit for fixed arms", bandit, "select", "update")
@@ -41,7 +40,7 @@ def priced_bandit(spec: Spec, arms: int, seed: int, **facts: Any) -> Any:
     return (OwnPricedBandit if hasattr(bandit, "set_price") else BlackBox)(bandit, arms)
 
 
-def linear_bandit(spec: Spec, dim: int, seed: int, **facts: Any) -> Any:
+def linear_bandit(spec: Spec, dim: int, seed: int, **facts: object) -> LinearBandit:
     """The bandit that `spec` names, behind the `LinearBandit` contract."""
     bandit = build_seeded("linear bandit", spec, LINEAR_BANDITS, seed, Purpose.BANDIT, dim=dim, **facts)
     require_methods("linear bandit", bandit, "select", "update")

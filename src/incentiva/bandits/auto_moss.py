@@ -7,21 +7,59 @@ import numpy as np
 from incentiva.bandits.index import check_arm
 from incentiva.bandits.ranking import Ranking
 from incentiva.compilation import Compiled, inline, rarely_runs
+from incentiva.compilation.linalg import squared
 from incentiva.core.contracts import RewardFeed
 from incentiva.core.validation import MAX_ARMS, number, positive, whole
 
 # The variance of all arms counts as this many rewards of each.
 _BORROWED = 8
+# As a share of `reward_bound`, the noise that is assumed before any has been seen.
+_HUNCH_SHARE = 0.3
+# Until any two rewards differ, an arm may hide a prize of five times that noise: this many times its variance.
+_UNSEEN_PRIZE = 25
+# Scatter below this share of the sum of squares is rounding error: the arm's rewards were all equal.
+_ROUNDING = 1e-9
+# Keeps the mean of an arm without rewards or a prior from being 0 / 0.
+_LEAST_COUNT = 1e-9
+
+# c = _EXPLORATION + _EARLY_EXPLORATION / (n + _EARLY_REWARDS). The best arm is most easily lost on its first
+# few rewards, so those are trusted least.
+_EXPLORATION = 1.2
+_EARLY_EXPLORATION = 6
+_EARLY_REWARDS = 4
+# Every arm is tried once more for each doubling of T/K past this. With fewer rounds, some arms go untried.
+_ROUNDS_PER_FORCED_TRY = 25
+
+# A bonus is renewed when its count has grown by one part in this many, which moves it by about 3%.
+_BONUS_PARTS = 16
+# A survey visits every arm, so it waits until the rounds have grown by one part in this many. Estimates move
+# faster, and surveys come sooner, until there have been _EARLY_ROUNDS_EACH rounds for each arm.
+_SURVEY_PARTS = 2
+_EARLY_SURVEY_PARTS = 4
+_EARLY_ROUNDS_EACH = 10
+# No arm speaks for more rewards than these, on the noise and on the prior, or the leader would speak for all.
+_MOST_SAY_ON_NOISE = 50
+_MOST_SAY_ON_PRIOR = 4.0
+
+# Fewer arms than this say too little about the rest to shrink them toward.
+_FEWEST_ARMS_FOR_PRIOR = 8
+# Too narrow a prior hides the best arm. So its variance is widened by this share of σ²/√(arms tried), which is
+# about its sampling error, and by this share of the hunch.
+_PRIOR_ERROR_SHARE = 0.3
+_PRIOR_HUNCH_SHARE = 0.25
+# At this T/K the prior has half its weight. It fades, so that an arm unlike the others is still found.
+_PLENTIFUL_ROUNDS = 400
 
 
 class AutoMOSS(Compiled):
     """The index is mean + σ·√(c·log(1 + max(T / (K·n), 1)) / n), with three changes.
 
     - Each arm's σ is estimated from its own rewards and those of the others.
-    - With few rounds for each arm, means are shrunk toward the mean of all arms, and some go untried.
+    - With few rounds for each arm, means are shrunk to (ΣX + n₀·μ₀) / (n + n₀), where μ₀ is the mean of
+      all arms and n₀ is σ² over the variance between them. Some arms then go untried.
     - Past the horizon, T doubles.
 
-    `reward_bound` is the rough size of the differences between arms; a principal passes her `max_payment`.
+    `reward_bound` is the rough size of the differences between arms; a principal passes its `max_payment`.
     Bonuses are worked out again only when counts have grown by a few percent, so most rounds cost a sum.
     """
 
@@ -33,7 +71,7 @@ class AutoMOSS(Compiled):
         self.knows_noise = noise is not None
         self.variance = 0.0 if noise is None else number("noise", noise, low=0) ** 2
         # A variance that counts as one reward of each arm. It keeps trying arms that have never yet paid off.
-        self.hunch = (0.3 * positive("reward_bound", reward_bound)) ** 2
+        self.hunch = (_HUNCH_SHARE * positive("reward_bound", reward_bound)) ** 2
         # Rewards are kept as differences from the first, so that their squares lose no digits.
         self.origin = 0.0
         self.counts = np.zeros(self.arms)
@@ -106,7 +144,7 @@ class AutoMOSS(Compiled):
 
     @inline
     def _shrunk(self, total: float, count: float) -> float:
-        return (total + self.prior_count * self.prior_mean) / max(count + self.prior_count, 1e-9)
+        return (total + self.prior_count * self.prior_mean) / max(count + self.prior_count, _LEAST_COUNT)
 
     @inline
     def _store(self, arm: int, rounds: int, total: float, squares: float) -> None:
@@ -132,32 +170,32 @@ class AutoMOSS(Compiled):
     @inline
     def _scatter(self, arm: int) -> float:
         """The sum of squared deviations from the arm's mean."""
-        return max(self.squares[arm] - self.totals[arm] ** 2 / max(self.counts[arm], 1), 0.0)
+        return max(self.squares[arm] - squared(self.totals[arm]) / max(self.counts[arm], 1), 0.0)
 
     def _renew_bonus(self, arm: int) -> None:
         rarely_runs()
         count = self.counts[arm]
-        self.bonus_due[arm] = count + 1 + math.floor(count / 16)
+        self.bonus_due[arm] = count + 1 + math.floor(count / _BONUS_PARTS)
         if count + self.awaited[arm] < self.fewest_tries:
             self.bonuses[arm] = np.inf
             return
         variance = self.variance if self.rounds else self.hunch
         if not self.knows_noise:
             scatter = self._scatter(arm) + _BORROWED * variance + self.hunch
-            if self._scatter(arm) <= 1e-9 * self.squares[arm]:
+            if self._scatter(arm) <= _ROUNDING * self.squares[arm]:
                 # It may be a lottery not yet won: like the others or, if no reward has differed yet, a large one.
-                scatter += self.reach**2 / 2 if self.reach else 25 * self.hunch
+                scatter += squared(self.reach) / 2 if self.reach else _UNSEEN_PRIZE * self.hunch
             variance = scatter / (max(count - 1, 0) + _BORROWED)
         count += self.prior_count + self.awaited[arm]
         shortfall = math.log(1 + max(self.horizon / (self.arms * count), 1.0))
-        # The best arm is most easily lost on its first few rewards, so those are trusted least.
-        exploration = 1.2 + 6 / (count + 4)
+        exploration = _EXPLORATION + _EARLY_EXPLORATION / (count + _EARLY_REWARDS)
         self.bonuses[arm] = math.sqrt(exploration * variance * shortfall / count)
 
     def _survey(self) -> None:
         """Estimate what the arms have in common."""
         rarely_runs()
-        self.survey_due = self.rounds + 1 + self.rounds // (4 if self.rounds < 10 * self.arms else 2)
+        parts = _EARLY_SURVEY_PARTS if self.rounds < _EARLY_ROUNDS_EACH * self.arms else _SURVEY_PARTS
+        self.survey_due = self.rounds + 1 + self.rounds // parts
         while self.horizon < self.rounds:
             self.horizon *= 2
         scatter = freedom = tried = 0.0
@@ -165,13 +203,12 @@ class AutoMOSS(Compiled):
             count = self.counts[arm]
             tried += count > 0
             if count > 1:
-                # No arm speaks for more than a few dozen rewards, or the leader would speak for all.
-                say = min(count - 1, 50)
+                say = min(count - 1, _MOST_SAY_ON_NOISE)
                 scatter, freedom = scatter + say * self._scatter(arm) / (count - 1), freedom + say
         if not self.knows_noise:
             self.variance = (scatter + self.hunch) / (freedom + 1)
         rounds_each = self.horizon / self.arms
-        self.fewest_tries = max(math.floor(math.log2(rounds_each / 25)), 0.0)
+        self.fewest_tries = max(math.floor(math.log2(rounds_each / _ROUNDS_PER_FORCED_TRY)), 0.0)
         self._fit_prior(tried, rounds_each)
         if self.prior_count == 0:
             self.fewest_tries = max(self.fewest_tries, 1.0)
@@ -184,17 +221,15 @@ class AutoMOSS(Compiled):
         weight = first = second = 0.0
         for arm in range(self.arms):
             if self.counts[arm]:
-                mean, say = self.totals[arm] / self.counts[arm], min(self.counts[arm], 4.0)
+                mean, say = self.totals[arm] / self.counts[arm], min(self.counts[arm], _MOST_SAY_ON_PRIOR)
                 weight, first = weight + say, first + say * mean
-                second += say * (mean**2 - self.variance / self.counts[arm])
+                second += say * (squared(mean) - self.variance / self.counts[arm])
         self.prior_mean = first / weight
         spread = (
-            max(second / weight - self.prior_mean**2, 0.0)
-            + 0.3 * self.variance / math.sqrt(tried)
-            + self.hunch / 4
+            max(second / weight - squared(self.prior_mean), 0.0)
+            + _PRIOR_ERROR_SHARE * self.variance / math.sqrt(tried)
+            + _PRIOR_HUNCH_SHARE * self.hunch
         )
-        # The prior fades as rounds become plentiful, so that an arm unlike the others is still found.
-        scarcity = 1 / (1 + (rounds_each / 400) ** 2)
-        self.prior_count = (
-            scarcity * self.variance / spread if spread > 0 and tried >= min(self.arms, 8) else 0.0
-        )
+        scarcity = 1 / (1 + squared(rounds_each / _PLENTIFUL_ROUNDS))
+        is_known = spread > 0 and tried >= min(self.arms, _FEWEST_ARMS_FOR_PRIOR)
+        self.prior_count = scarcity * self.variance / spread if is_known else 0.0

@@ -19,14 +19,23 @@ from incentiva.core.validation import number, positive, whole
 
 # As a share of the first menu's squared length. So small a ridge assumes nothing about the size of θ.
 _RIDGE = 1e-10
+# c. MOSS's proof needs 4, which explores more than pays.
 _EXPLORATION = 1.5
+# An error whose variance is this many times the noise's is from a new direction, and says nothing of the noise.
+_NEW_DIRECTION = 1e4
+# One imagined residual, of this share of the squared range of means, keeps trying actions whose rewards have
+# all been equal so far. Where the noise is known, a trace of it is left, so that exact rewards still explore.
+_PRIOR_SHARE = 0.2
+_PRIOR_TRACE = 1e-6
+# A variance from n residuals is raised by the share _FEW_RESIDUALS / n, because too low a one stops exploring.
+_FEW_RESIDUALS = 4
 
 
 class AutoOFUL(RidgeBandit):
     """Optimism with β = σ·√(c·log(1 + T·u²/d)), where u is the largest Σ⁻¹ norm on the menu.
 
     On orthogonal actions u² is 1/n, and this is MOSS. σ is estimated from the residuals, unless `noise` is
-    given. Past the horizon, T keeps pace with the rounds.
+    given. In a round t past the horizon, 2t - T stands for T.
     """
 
     def __init__(self, dim: int, horizon: int, noise: float | None = None, reward_bound: float = 1.0) -> None:
@@ -42,8 +51,7 @@ class AutoOFUL(RidgeBandit):
     def note_error(self, error: float, inflation: float) -> None:
         self.rounds += 1
         self.scatter += error**2 / inflation
-        # A reward in a direction not seen before says nothing about the noise.
-        self.freedom += inflation < 1e4
+        self.freedom += inflation < _NEW_DIRECTION
 
     def select(self, actions: Floats, prices: Floats) -> int:
         check_menu(actions, prices, self.dim)
@@ -54,12 +62,11 @@ class AutoOFUL(RidgeBandit):
         columns = transposed(actions)
         norms = column_norms(multiply(self.root, columns))
         uncertainty = min(largest(norms) ** 2, 1.0)
-        # The prior keeps trying actions whose rewards have all been equal so far.
-        prior = 0.2 * (self.reward_bound * extent(actions)) ** 2
+        prior = _PRIOR_SHARE * (self.reward_bound * extent(actions)) ** 2
         if self.noise < 0:
-            variance = (self.scatter + prior) / (self.freedom + 1) * (1 + 4 / (self.freedom + 1))
+            variance = (self.scatter + prior) / (self.freedom + 1) * (1 + _FEW_RESIDUALS / (self.freedom + 1))
         else:
-            variance = self.noise**2 + 1e-6 * prior
+            variance = self.noise**2 + _PRIOR_TRACE * prior
         horizon = max(self.horizon, 2 * self.rounds - self.horizon)
         scores = combine(self.estimate, columns)
         add_scaled(

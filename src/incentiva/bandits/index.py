@@ -3,11 +3,10 @@
 import numpy as np
 
 from incentiva.bandits.ranking import Ranking
-from incentiva.compilation import inline, kernel
+from incentiva.compilation import Compiled, inline, kernel
 from incentiva.core.contracts import RewardFeed
 from incentiva.core.errors import IncentivaError
 from incentiva.core.validation import MAX_ARMS, whole
-from incentiva.primitives.stepwise import Stepwise
 
 
 @kernel
@@ -17,7 +16,7 @@ def check_arm(arm: int, arms: int) -> None:
         raise IncentivaError("a bandit's arm must be from 0 to arms - 1")
 
 
-class ArmBandit(Stepwise):
+class ArmBandit(Compiled):
     """The defaults of the `PricedBandit` contract."""
 
     @inline
@@ -27,6 +26,10 @@ class ArmBandit(Stepwise):
     @inline
     def release(self) -> None:
         pass
+
+    @inline
+    def repeat(self, arm: int, feed: RewardFeed, limit: int) -> int:
+        return 0
 
 
 class IndexBandit(ArmBandit):

@@ -7,6 +7,13 @@ from incentiva.compilation import inline, kernel
 from incentiva.core.errors import IncentivaError
 from incentiva.core.validation import number, whole
 
+# Newton's method needs a handful of steps from its start. This only bounds the loop.
+_MAX_STEPS = 50
+# As a share of the bonus. Newton's error is about the square of its last step, so ten digits are then right.
+_LAST_STEP = 1e-5
+# Of a Bernoulli distribution, at a mean of 1/2.
+_LARGEST_VARIANCE = 0.25
+
 
 class KLUCB(IndexBandit):
     """For raw rewards in [low, high]. The index is the largest mean q with n·kl(mean, q) ≤ log T."""
@@ -34,7 +41,7 @@ class KLUCB(IndexBandit):
 
 @kernel
 def kl_upper_bound(mean: float, budget: float) -> float:
-    """The largest q with kl(mean, q) ≤ budget, for Bernoulli distributions."""
+    """The largest q with kl(mean, q) ≤ budget, where kl(p, q) = p·log(p/q) + (1 - p)·log((1 - p)/(1 - q))."""
     if mean >= 1 or budget <= 0:
         return mean
     if mean <= 0:
@@ -44,18 +51,17 @@ def kl_upper_bound(mean: float, budget: float) -> float:
     y = level / (1 - mean)
     # Since kl ≥ (q - mean)² / (2·max variance between them), this also lies above the root.
     nearer = mean + min(
-        math.sqrt(2 * budget * max(mean * (1 - mean), 0.25 if mean < 0.5 else 0.0)),
+        math.sqrt(2 * budget * max(mean * (1 - mean), _LARGEST_VARIANCE if mean < 0.5 else 0.0)),
         budget + math.sqrt(budget * (budget + 2 * mean)),
     )
     if nearer < 1:
         y = min(y, -math.log1p(-nearer))
-    for _ in range(50):
+    for _ in range(_MAX_STEPS):
         q = -math.expm1(-y)
         step = ((1 - mean) * y - mean * math.log(q) - level) / (1 - mean / q)
         if not step > 0:
             break
         y -= step
-        # Newton's error is about the square of its last step.
-        if step < 1e-5 * (q - mean):
+        if step < _LAST_STEP * (q - mean):
             break
     return -math.expm1(-y)

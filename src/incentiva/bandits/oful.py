@@ -2,10 +2,13 @@
 
 import math
 
-from incentiva.bandits.ridge import RidgeBandit
+from incentiva.bandits.ridge import LEAST_NOISE, RidgeBandit
 from incentiva.compilation import inline
 from incentiva.core.contracts import Floats
 from incentiva.core.validation import number, positive, whole
+
+# The paper's C, in units of the noise.
+_CORRUPTION = 4
 
 
 class OFUL(RidgeBandit):
@@ -14,7 +17,7 @@ class OFUL(RidgeBandit):
     Args:
         noise: R.
         action_bound: L, a bound on an action's norm.
-        reward_bound: S, a bound on ‖θ‖. Inside a principal it defaults to her `agent_bound`.
+        reward_bound: S, a bound on ‖θ‖. Inside a principal it defaults to its `agent_bound`.
         ridge: λ. The default, (R/S)², is the paper's 1 in the paper's units, and suits any others.
         beta: A β of your own, in place of the formula's.
     """
@@ -30,7 +33,7 @@ class OFUL(RidgeBandit):
         beta: float | None = None,
     ) -> None:
         reward_bound = positive("reward_bound", reward_bound)
-        self.noise = max(number("noise", noise, low=0), 1e-6 * reward_bound)
+        self.noise = max(number("noise", noise, low=0), LEAST_NOISE * reward_bound)
         super().__init__(dim, (self.noise / reward_bound) ** 2 if ridge is None else ridge)
         horizon = whole("horizon", horizon)
         growth = 1 + horizon * positive("action_bound", action_bound) ** 2 / self.ridge
@@ -61,7 +64,9 @@ class CWOFUL(OFUL):
     ) -> None:
         super().__init__(dim, horizon, noise, action_bound, reward_bound, ridge)
         self.alpha = math.inf
-        corruption = 4 * self.noise if corruption is None else number("corruption", corruption, low=0)
+        corruption = (
+            _CORRUPTION * self.noise if corruption is None else number("corruption", corruption, low=0)
+        )
         if corruption:
             self.alpha = self.noise * math.sqrt(self.dim) / corruption
             self.beta += self.alpha * corruption

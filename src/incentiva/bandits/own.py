@@ -1,20 +1,18 @@
 """A user's bandit inside a principal: its answers are checked before compiled code indexes with them."""
 
-from typing import Any
-
 import numpy as np
 
 from incentiva.bandits.index import ArmBandit
 from incentiva.bandits.ridge import RidgeBandit
 from incentiva.compilation import Compiled
-from incentiva.core.contracts import Floats
+from incentiva.core.contracts import Bandit, Floats, LinearBandit, PricedBandit
 from incentiva.core.errors import IncentivaError
 
 
 class BlackBox(ArmBandit):
     """Holds a bandit that knows nothing of prices, and feeds it X - π̂ as Algorithm 1 does."""
 
-    def __init__(self, inner: Any, arms: int) -> None:
+    def __init__(self, inner: Bandit, arms: int) -> None:
         self.inner = inner
         self.shifts = np.zeros(arms)
         self.counts = np.zeros(arms)
@@ -41,14 +39,16 @@ class BlackBox(ArmBandit):
 class OwnPricedBandit(BlackBox):
     """Holds a bandit that has `set_price`, and so is fed raw rewards."""
 
+    inner: PricedBandit
+
     def set_price(self, arm: int, price: float) -> None:
         self.inner.set_price(arm, price)
 
 
 class OwnLinearBandit(Compiled):
-    """Hands it copies, so that it can keep or change what it is given."""
+    """Hands the user's bandit copies, so that it can keep or change what it is given."""
 
-    def __init__(self, inner: Any, dim: int) -> None:
+    def __init__(self, inner: LinearBandit, dim: int) -> None:
         self.inner = inner
         self.regression = RidgeBandit(dim, ridge=1.0)
 

@@ -10,6 +10,9 @@ from incentiva.core.contracts import Floats
 from incentiva.core.errors import IncentivaError
 from incentiva.core.validation import MAX_DIM, positive, whole
 
+#: The least noise, as a share of the bound on ‖θ‖. Exact rewards would make the ridge (noise / bound)² zero.
+LEAST_NOISE = 1e-6
+
 
 class RidgeBandit(Compiled):
     """`estimate` is θ̂ = Σ⁻¹·Σ w·a·X, with Σ = ridge·I + Σ w·aaᵀ.

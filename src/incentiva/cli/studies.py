@@ -2,9 +2,12 @@
 
 import argparse
 import os
-from typing import Any
+from typing import TYPE_CHECKING
 
 from incentiva.cli.text import say
+
+if TYPE_CHECKING:
+    from incentiva.studies.results import Results
 
 
 def count(text: str) -> int | float:
@@ -12,7 +15,7 @@ def count(text: str) -> int | float:
     return int(text) if text.replace("_", "").isdigit() else float(text)
 
 
-def add_commands(commands: Any) -> None:
+def add_commands(commands: argparse._SubParsersAction) -> None:
     run = commands.add_parser("run", help="simulate a scenario, and write tables and figures")
     run.add_argument("scenario", help="a built-in scenario's name, or a TOML file")
     run.add_argument("--out", default="results", help="the folder to write to (default: results)")
@@ -55,7 +58,7 @@ def _report(options: argparse.Namespace) -> None:
     _show(report(options.folder), options.folder)
 
 
-def _show(results: Any, folder: str) -> None:
+def _show(results: "Results", folder: str) -> None:
     from incentiva.cli.terminal import print_table
     from incentiva.reports.listing import summary_listing
 

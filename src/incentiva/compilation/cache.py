@@ -14,12 +14,13 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
 
 import numba
 import numpy as np
-from numba.core import event, serialize
+from numba.core import event, serialize, types
+from numba.core.base import BaseContext
 from numba.core.caching import NullCache
+from numba.core.codegen import Codegen
 from numba.core.compiler import CompileResult
 from numba.core.runtime import rtsys
 
@@ -67,22 +68,22 @@ def _seal(path: Path, code: bytes) -> bytes:
 class DiskCache(NullCache):
     """The cache of one function. A damaged file, or a folder that cannot be used, only means compiling again."""
 
-    def __init__(self, function: Callable[..., Any]) -> None:
+    def __init__(self, function: Callable[..., object]) -> None:
         self._function = function
 
-    def _sources(self, signature: Any) -> list[Path]:
+    def _sources(self, signature: tuple[types.Type, ...]) -> list[Path]:
         """Every file that the code depends on, or none if one of them is a user's, which is not watched."""
         owners = [self._function, *(cls for kind in signature for cls in getattr(kind, "classes", ()))]
         if not all(map(is_builtin, owners)):
             return []
         return sorted(frozenset().union(*(_files_behind(owner.__module__) for owner in owners)))
 
-    def _path(self, signature: Any, codegen: Any, sources: list[Path]) -> Path:
+    def _path(self, signature: tuple[types.Type, ...], codegen: Codegen, sources: list[Path]) -> Path:
         key = f"{_TOOLCHAIN} {codegen.magic_tuple()} {self._function.__module__} {signature}"
         digest = hashlib.sha256(b"\0".join([key.encode(), *(_SOURCES[path] for path in sources)]))
         return CACHE_FOLDER / f"{self._function.__qualname__}-{digest.hexdigest()[:32]}.incentiva-code"
 
-    def load_overload(self, sig: Any, target_context: Any) -> Any:
+    def load_overload(self, sig: tuple[types.Type, ...], target_context: BaseContext) -> CompileResult | None:
         if not (sources := self._sources(sig)):
             return None
         path = self._path(sig, target_context.codegen(), sources)
@@ -99,7 +100,7 @@ class DiskCache(NullCache):
         rtsys.initialize(target_context)
         return CompileResult._rebuild(target_context, *pickle.loads(code))
 
-    def save_overload(self, sig: Any, cres: Any) -> None:
+    def save_overload(self, sig: tuple[types.Type, ...], cres: CompileResult) -> None:
         sources = self._sources(sig)
         with contextlib.suppress(OSError, IncentivaError):
             # A file that was edited and then imported late is not the one in the key.
@@ -123,10 +124,10 @@ def on_compile(notify: Callable[[], None]) -> Iterator[None]:
     """Call `notify` whenever a function has to be compiled, as opposed to loaded."""
 
     class Listener(event.Listener):
-        def on_start(self, _: Any) -> None:
+        def on_start(self, _: event.Event) -> None:
             notify()
 
-        def on_end(self, _: Any) -> None:
+        def on_end(self, _: event.Event) -> None:
             pass
 
     with event.install_listener("numba:compile", Listener()):

@@ -1,15 +1,23 @@
 """Compile a function on its first call, with the project's options and cache."""
 
+import functools
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import TypeVar, cast
 
 import numba
+import numpy as np
+from llvmlite import ir
+from numba.core.base import BaseContext
+from numba.core.typing import Context, Signature
 from numba.extending import lower_builtin, type_callable
 
 from incentiva.compilation.cache import DiskCache
 from incentiva.core.parts import is_builtin
 
-Function = TypeVar("Function", bound=Callable[..., Any])
+Function = TypeVar("Function", bound=Callable[..., object])
+
+#: Set by NUMBA_DISABLE_JIT=1. The same source then runs as Python, where a debugger and coverage can see it.
+INTERPRETED = bool(numba.config.DISABLE_JIT)
 
 
 def inline(function: Function) -> Function:
@@ -23,6 +31,8 @@ def inline(function: Function) -> Function:
 
 def kernel(function: Function) -> Function:
     """Compile a function when it is first called, from Python or from compiled code."""
+    if INTERPRETED:
+        return _interpreted(function)
     inlined = getattr(function, "always_inline", False)
     compiled = numba.njit(
         function,
@@ -39,6 +49,16 @@ def kernel(function: Function) -> Function:
     return compiled
 
 
+def _interpreted(function: Function) -> Function:
+    @functools.wraps(function)
+    def call(*args: object, **kwargs: object) -> object:
+        # As in machine code, integers wrap and floats become infinite without a warning.
+        with np.errstate(all="ignore"):
+            return function(*args, **kwargs)
+
+    return cast(Function, call)
+
+
 def without_gil(function: Function) -> Function:
     """Mark a long-running function or method, so that threads can run it side by side."""
     function.releases_gil = True  # type: ignore[attr-defined]
@@ -46,7 +66,10 @@ def without_gil(function: Function) -> Function:
 
 
 def vectorised(function: Function) -> Function:
-    """Mark a function whose sums may be reordered, so that they use the processor's vector units."""
+    """Mark a function whose sums may be reordered, so that they use the processor's vector units.
+
+    Its last bits then depend on the processor, and differ from those that Python computes.
+    """
     function.fastmath = {"reassoc", "contract", "nsz", "nnan"}  # type: ignore[attr-defined]
     return function
 
@@ -65,12 +88,14 @@ def rarely_runs() -> None:
 
 
 @type_callable(rarely_runs)
-def _type_rarely_runs(context: Any) -> Any:
+def _type_rarely_runs(context: Context) -> Callable[[], numba.types.Type]:
     return lambda: numba.types.none
 
 
 @lower_builtin(rarely_runs)
-def _lower_rarely_runs(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+def _lower_rarely_runs(
+    context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: list[ir.Value]
+) -> ir.Value:
     builder.function.attributes.add("cold")
     builder.function.attributes.add("noinline")
     return context.get_dummy_value()

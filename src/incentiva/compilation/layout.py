@@ -7,11 +7,14 @@ that memory, so compiled code counts no references and a call from Python passes
 
 import functools
 import hashlib
-from typing import Any
+from collections.abc import Callable, Sequence
 
 from llvmlite import ir
 from numba.core import cgutils, errors, imputils, types
-from numba.core.typing import templates
+from numba.core.base import BaseContext
+from numba.core.datamodel import DataModelManager
+from numba.core.pythonapi import _UnboxContext
+from numba.core.typing import Context, Signature, templates
 from numba.extending import NativeValue, intrinsic, lower_builtin, models, register_model, unbox
 from numba.np.arrayobj import populate_array
 
@@ -23,7 +26,7 @@ _WORD = ir.IntType(64)
 class ObjectType(types.Type):
     """The Numba type of a class together with the types of its fields."""
 
-    def __init__(self, cls: type, fields: tuple[tuple[str, Any], ...]) -> None:
+    def __init__(self, cls: type, fields: tuple[tuple[str, types.Type], ...]) -> None:
         self.cls = cls
         self.fields = dict(fields)
         self.offsets = {}
@@ -51,12 +54,12 @@ object_type = functools.cache(ObjectType)
 
 @register_model(ObjectType)
 class _Model(models.PrimitiveModel):
-    def __init__(self, manager: Any, kind: ObjectType) -> None:
+    def __init__(self, manager: DataModelManager, kind: ObjectType) -> None:
         super().__init__(manager, kind, _WORD.as_pointer())
 
 
 @unbox(ObjectType)
-def _unbox(kind: ObjectType, python_object: Any, c: Any) -> Any:
+def _unbox(kind: ObjectType, python_object: ir.Value, c: _UnboxContext) -> NativeValue:
     # Takes the object itself, through __index__, or its bare address.
     address = c.pyapi.long_as_longlong(python_object)
     return NativeValue(c.builder.inttoptr(address, _WORD.as_pointer()))
@@ -66,23 +69,24 @@ def _unbox(kind: ObjectType, python_object: Any, c: Any) -> Any:
 class _Attributes(templates.AttributeTemplate):
     key = ObjectType
 
-    def generic_resolve(self, owner: ObjectType, name: str) -> Any:
+    def generic_resolve(self, owner: ObjectType, name: str) -> types.Type | None:
         if name in owner.fields:
             return owner.fields[name]
         method = _method_type(owner, name)
         if method is None:
             return None
+        call_type = method.get_call_type
 
         class Call(templates.AbstractTemplate):
             key = (ObjectType, name)
 
-            def generic(self, args: Any, keywords: Any) -> Any:
-                return method.get_call_type(self.context, (owner, *args), keywords).as_method()
+            def generic(self, args: Sequence[types.Type], keywords: dict[str, types.Type]) -> Signature:
+                return call_type(self.context, (owner, *args), keywords).as_method()
 
         return types.BoundFunction(Call, owner)
 
 
-def _method_type(owner: ObjectType, name: str) -> Any:
+def _method_type(owner: ObjectType, name: str) -> types.Dispatcher | None:
     compiled = getattr(getattr(owner.cls, name, None), "compiled", None)
     return None if compiled is None else compiled._numba_type_
 
@@ -92,7 +96,9 @@ def _register_method(name: str) -> None:
     """Let compiled code call methods of this name, on whichever class has one."""
 
     @lower_builtin((ObjectType, name), ObjectType, types.VarArg(types.Any))
-    def call(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    def call(
+        context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Sequence[ir.Value]
+    ) -> ir.Value:
         if name in signature.args[0].late_methods:
             return _call_by_address(context, builder, signature, args, name)
         target = context.get_function(_method_type(signature.args[0], name), signature)
@@ -101,7 +107,9 @@ def _register_method(name: str) -> None:
         return imputils.impl_ret_new_ref(context, builder, signature.return_type, result)
 
 
-def _call_by_address(context: Any, builder: Any, signature: Any, args: Any, name: str) -> Any:
+def _call_by_address(
+    context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Sequence[ir.Value], name: str
+) -> ir.Value:
     convention = context.call_conv
     pointer = convention.get_function_type(types.none, signature.args).as_pointer()
     target = _load_constant(builder, args[0], signature.args[0].late_methods[name], pointer)
@@ -120,11 +128,11 @@ def late_address(owner: ObjectType, name: str) -> int:
     return result.library.get_pointer_to_function(result.fndesc.llvm_func_name)
 
 
-def _slot(builder: Any, block: Any, offset: int, holds: Any) -> Any:
+def _slot(builder: ir.IRBuilder, block: ir.Value, offset: int, holds: ir.Type) -> ir.Value:
     return builder.bitcast(builder.gep(block, [_WORD(offset)], inbounds=True), holds.as_pointer())
 
 
-def _load_constant(builder: Any, block: Any, offset: int, holds: Any) -> Any:
+def _load_constant(builder: ir.IRBuilder, block: ir.Value, offset: int, holds: ir.Type) -> ir.Value:
     # Only Python can replace an array or a part, so loops need not fetch their addresses again.
     value = builder.load(_slot(builder, block, offset, holds))
     value.set_metadata("invariant.load", builder.module.add_metadata([]))
@@ -132,7 +140,9 @@ def _load_constant(builder: Any, block: Any, offset: int, holds: Any) -> Any:
 
 
 @imputils.lower_getattr_generic(ObjectType)
-def _get(context: Any, builder: Any, owner: ObjectType, block: Any, name: str) -> Any:
+def _get(
+    context: BaseContext, builder: ir.IRBuilder, owner: ObjectType, block: ir.Value, name: str
+) -> ir.Value:
     kind, offset = owner.fields[name], owner.offsets[name]
     if isinstance(kind, ObjectType):
         return _load_constant(builder, block, offset, _WORD.as_pointer())
@@ -150,7 +160,9 @@ def _get(context: Any, builder: Any, owner: ObjectType, block: Any, name: str) -
 
 
 @imputils.lower_setattr_generic(ObjectType)
-def _set(context: Any, builder: Any, signature: Any, args: Any, name: str) -> None:
+def _set(
+    context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Sequence[ir.Value], name: str
+) -> None:
     (owner, given), (block, value) = signature.args, args
     kind, field = owner.fields[name], f"{owner.cls.__name__}.{name}"
     if isinstance(kind, types.Array):
@@ -171,10 +183,12 @@ def _set(context: Any, builder: Any, signature: Any, args: Any, name: str) -> No
 
 
 @intrinsic
-def pointer_to(typing_context: Any, address: Any) -> Any:
+def pointer_to(typing_context: Context, address: types.Type) -> tuple[Signature, Callable[..., ir.Value]]:
     """The memory at an integer address, for `numba.carray`."""
 
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    def generate(
+        context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Sequence[ir.Value]
+    ) -> ir.Value:
         return builder.inttoptr(args[0], cgutils.voidptr_t)
 
     return types.voidptr(types.int64), generate

@@ -7,6 +7,16 @@ import numpy as np
 from incentiva.compilation import inline, kernel, vectorised
 from incentiva.core.contracts import Floats
 
+# A pivot below this share of its diagonal entry has lost most of its digits to cancellation.
+_SMALLEST_PIVOT = 1e-10
+
+
+@kernel
+@inline
+def squared(value: float) -> float:
+    """Python's `value ** 2` can differ from this, and so from machine code, in the last bit."""
+    return value * value
+
 
 @kernel
 @inline
@@ -148,7 +158,7 @@ def cholesky(matrix: Floats) -> bool:
             rest = matrix[row, column] - dot(matrix[row, :column], matrix[column, :column])
             if column < row:
                 matrix[row, column] = rest / matrix[column, column]
-            elif rest > 1e-10 * matrix[row, row] > 0:
+            elif rest > _SMALLEST_PIVOT * matrix[row, row] > 0:
                 matrix[row, row] = math.sqrt(rest)
             else:
                 return False

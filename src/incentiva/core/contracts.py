@@ -1,10 +1,12 @@
 """What a bandit, a policy and an agent are.
 
-Users write the small contracts (`Bandit`, `LinearBandit`, `OwnAgent`). The simulator speaks the sparse
-ones (`Policy`, `Bid`), in which a round with a thousand arms need not touch a thousand numbers.
+Users write the small contracts (`Bandit`, `LinearBandit`, `OwnAgent`, `OwnPrincipal`, `RewardSource`,
+`MenuGenerator`). The simulator speaks the sparse ones (`Policy`, `Bid`), in which a round with a thousand arms
+need not touch a thousand numbers.
 """
 
-from typing import NamedTuple, Protocol
+from collections.abc import Callable
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -39,7 +41,8 @@ class Policy(Protocol):
     `learn` is handed back all that `propose` saw and wrote, so bids may be settled in any order.
     """
 
-    contradictions: int
+    @property
+    def contradictions(self) -> int: ...
 
     def propose(self, menu: Floats, payments: Floats) -> Bid: ...
 
@@ -97,6 +100,50 @@ class LinearBandit(Protocol):
 
 
 class OwnAgent(Protocol):
-    """Chooses an option, given what each is truly worth to him this round and the payment on each."""
+    """Chooses an option, given what each is truly worth to the agent this round and the payment on each."""
 
     def choose(self, values: Floats, payments: Floats) -> int: ...
+
+
+class OwnPrincipal(Protocol):
+    """`offer` takes a menu, if the game has one. `observe` takes what it returned, the choice and the reward.
+
+    An offer is the payments, or any object of the user's that has `payments`.
+    """
+
+    @property
+    def offer(self) -> Callable[..., Any]: ...
+
+    @property
+    def observe(self) -> Callable[..., object]: ...
+
+
+class OwnBatchPrincipal(Protocol):
+    """As `OwnPrincipal`, with a row for each person of a batch."""
+
+    @property
+    def offer_batch(self) -> Callable[..., object]: ...
+
+    @property
+    def observe_batch(self) -> Callable[..., object]: ...
+
+
+class RewardSource(Protocol):
+    """Draws the principal's reward from an option with a given mean."""
+
+    def draw(self, option: int, mean: float) -> float: ...
+
+
+class MenuGenerator(Protocol):
+    """A user's source of menus: a row of features for each of a round's options."""
+
+    def draw(self, round: int) -> Floats: ...
+
+
+class MenuSource(Protocol):
+    """The simulator's source of menus."""
+
+    menu: Floats
+
+    def deal(self) -> int:
+        """Fill the first rows of `menu` with the next round's options, and say how many."""

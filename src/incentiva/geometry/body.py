@@ -8,16 +8,23 @@ from incentiva.compilation import Compiled
 from incentiva.compilation.linalg import copy_into, dot
 from incentiva.core.contracts import Floats
 
+# As a share of the radius. A point on the sphere stays inside, however its norm was rounded.
+_ROUNDING = 1e-13
+
 
 class Body(Compiled):
     """The points x with ‖x‖ ≤ radius and normals[i]·x ≤ offsets[i] for i < count. Normals have length 1."""
 
     def __init__(self, dim: int, radius: float, capacity: int) -> None:
-        # A point on the sphere stays inside, however its norm was rounded.
-        self.radius = radius * (1 + 1e-13)
+        self.radius = radius * (1 + _ROUNDING)
         self.normals = np.zeros((capacity, dim))
         self.offsets = np.zeros(capacity)
         self.count = 0
+
+    @property
+    def half_spaces(self) -> tuple[Floats, Floats]:
+        """Copies of (normals, offsets): the body is the part of the ball where normals @ x ≤ offsets."""
+        return self.normals[: self.count].copy(), self.offsets[: self.count].copy()
 
     def append(self, normal: Floats, offset: float) -> None:
         copy_into(self.normals[self.count], normal)
@@ -36,7 +43,7 @@ class Body(Compiled):
         return result
 
     def reach(self, point: Floats, direction: Floats) -> float:
-        """How far one can go from a point inside along a unit direction."""
+        """The largest t for which point + t·direction is in the body. `point` is inside, and ‖direction‖ = 1."""
         along = dot(point, direction)
         reach = math.sqrt(max(along**2 + self.radius**2 - dot(point, point), 0.0)) - along
         for index, slack in enumerate(self.slacks(point)):

@@ -23,6 +23,8 @@ from incentiva.primitives.streams import Stream
 
 # Points walk together in blocks, whose slacks stay in the processor's cache.
 BLOCK = 64
+# A face with less slope than this is parallel to the chord. Dividing by the slope could overflow.
+_PARALLEL = 1e-200
 
 
 class Cloud(Compiled):
@@ -66,7 +68,7 @@ class Cloud(Compiled):
         return math.sqrt(dot(whitened, whitened))
 
     def spread(self) -> float:
-        """At least the standard deviation along any unit direction."""
+        """√trace(covariance), which is at least the standard deviation along any unit direction."""
         entries = self.frame.ravel()
         return math.sqrt(dot(entries, entries))
 
@@ -152,10 +154,10 @@ def _walk(
             high[point] = (-along[point] + half_chord) / length
         for face in range(len(faces)):
             slope, slack = faces[face, axis], slacks_at_centre[face]
-            if slope > 1e-200:
+            if slope > _PARALLEL:
                 for point in range(BLOCK):
                     high[point] = min(high[point], (slack - loads[face, point]) * (1 / slope))
-            elif slope < -1e-200:
+            elif slope < -_PARALLEL:
                 for point in range(BLOCK):
                     low[point] = max(low[point], (slack - loads[face, point]) * (1 / slope))
         for point in range(BLOCK):

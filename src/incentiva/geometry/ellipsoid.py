@@ -28,8 +28,16 @@ from incentiva.core.contracts import Floats
 from incentiva.geometry.body import Body
 from incentiva.geometry.cloud import Cloud
 
+# These affect only how tight the ellipsoid is, and how long it takes to find.
+# Weights move in this many first steps, and then stay, so that Newton's method can settle.
 _REWEIGHTINGS = 3
 _MAX_STEPS = 30
+# The squared Newton decrement at which the point is central enough.
+_SETTLED = 1e-3
+# A step goes at most this share of the way to the boundary, so that every slack stays positive.
+_LONGEST_STEP = 0.6
+# The sphere keeps some weight, because it alone bounds the directions that no face does.
+_LEAST_SPHERE_WEIGHT = 1e-9
 # Far more than the rounding errors of the whitened computation.
 _SAFETY = 1.001
 
@@ -75,21 +83,21 @@ class OuterEllipsoid(Compiled):
                 return False
             root = inverse_of_lower(hessian)
             residual = apply(root, apply(pulls, weights))
-            if step > _REWEIGHTINGS and dot(residual, residual) < 1e-3:
+            if step > _REWEIGHTINGS and dot(residual, residual) < _SETTLED:
                 break
             move = apply(frame, combine(residual, root))
             length = math.sqrt(dot(move, move))
             if length > 0:
                 backwards = np.zeros(dim)
                 add_scaled(backwards, -1 / length, move)
-                add_scaled(point, min(length, 0.6 * self.body.reach(point, backwards)), backwards)
+                add_scaled(point, min(length, _LONGEST_STEP * self.body.reach(point, backwards)), backwards)
             if step < _REWEIGHTINGS:
                 # Each face's leverage. Leverages add up to the dimension, and the sphere takes the rest.
                 norms, rest = column_norms(multiply(root, pulls)), float(dim)
                 for face in range(len(weights) - 1):
                     weights[face] *= norms[face] ** 2
                     rest -= weights[face]
-                weights[-1] = max(rest, 1e-9)
+                weights[-1] = max(rest, _LEAST_SPHERE_WEIGHT)
         pulls, room = self._pulls(whitened, point)
         return room > 0 and self._certify(point, pulls, weights, curvature, room)
 
@@ -124,13 +132,14 @@ class OuterEllipsoid(Compiled):
             return False
         root = inverse_of_lower(quadratic)
         linear = apply(root, apply(pulls, mixed))
-        radius = math.sqrt(total**2 + total * sphere - dot(weights, weights) + dot(linear, linear))
+        # Rounding could make this negative. NumPy's root is then NaN, in Python too, and the fit fails below.
+        radius = np.sqrt(total**2 + total * sphere - dot(weights, weights) + dot(linear, linear))
         axes = multiply(root, transposed(self.cloud.frame))
         copy_into(self.centre, point)
         add_scaled(self.centre, 1.0, combine(linear, axes))
         self.axes.fill(0.0)
         add_scaled(self.axes.ravel(), _SAFETY * radius, axes.ravel())
-        # The fourth root of the sum of the axes' fourth powers is close above the longest.
+        # (Σ aᵢ⁴)^¼ over the half-axes aᵢ is close above the longest.
         squares = multiply(transposed(self.axes), self.axes).ravel()
         self.reach = math.sqrt(math.sqrt(dot(squares, squares)))
         return self.reach < np.inf
@@ -138,7 +147,7 @@ class OuterEllipsoid(Compiled):
 
 @kernel
 def _weighted_gram(columns: Floats, weights: Floats, power: float) -> Floats:
-    """The Gram matrix after each column is multiplied by its weight to a power."""
+    """The lower triangle of Σ weights[j]^(2·power)·cⱼcⱼᵀ, over the columns cⱼ."""
     scaled = columns.copy()
     for column in range(len(weights)):
         factor = weights[column] ** power

@@ -16,6 +16,20 @@ from incentiva.primitives.streams import Stream
 _FEWEST_SURVIVORS = 0.15
 # Every cut is moved out by this share of the radius, so the set never becomes thinner than rounding.
 _SLACK = 1e-14
+# Room for the few faces a dimension that bind at once. Each one kept slows every step of the walk.
+_FACES_PER_DIM, _SPARE_FACES = 6, 16
+# A covariance needs several points a dimension. The centroid's error is then a fraction of a deviation.
+_POINTS_PER_DIM, _SPARE_POINTS = 10, 40
+# Sweeps through all axes after a cut: enough to part the copies that replaced the points cut off.
+_SWEEPS = 2
+# After a loosening the points must spread into new room, which takes longer.
+_MIXES_AFTER_LOOSENING = 2
+# A deep cut moves in stages, to this many deviations past the centroid, which leaves about 30% of the points.
+_STAGE_DEPTH = 0.5
+# Each stage takes a share of the volume, so more dimensions need more. Past this many, the cut is refused.
+_STAGES_PER_DIM, _SPARE_STAGES = 20, 60
+# A convex body reaches at most d + 1 deviations from its centroid. Twice that allows for the cloud's error.
+_REACH_PER_DIM, _SPARE_REACH = 2, 3
 
 
 class KnowledgeSet(Compiled):
@@ -25,8 +39,8 @@ class KnowledgeSet(Compiled):
     """
 
     def __init__(self, dim: int, radius: float, rng: Stream, samples: int = 0) -> None:
-        self.body = Body(dim, radius, capacity=6 * dim + 16)
-        self.cloud = Cloud(self.body, samples or 10 * dim + 40, sweeps=2, rng=rng)
+        self.body = Body(dim, radius, capacity=_FACES_PER_DIM * dim + _SPARE_FACES)
+        self.cloud = Cloud(self.body, samples or _POINTS_PER_DIM * dim + _SPARE_POINTS, _SWEEPS, rng)
         self.ellipsoid = OuterEllipsoid(self.body, self.cloud)
         self.ellipsoid_is_fitted = True
         # The cut that `_impose` works on, and its verdict.
@@ -55,7 +69,7 @@ class KnowledgeSet(Compiled):
         """Move every face out, to take back in what a false reply may have cut off."""
         for face in range(self.body.count):
             self.body.offsets[face] += distance
-        for _ in range(2 * self.cloud.is_drawn):
+        for _ in range(_MIXES_AFTER_LOOSENING * self.cloud.is_drawn):
             self.cloud.mix()
         self.ellipsoid_is_fitted = False
 
@@ -90,7 +104,7 @@ class KnowledgeSet(Compiled):
     def _push_face(self) -> bool:
         """Move the last face in to its place, in stages if it would leave too few points at once."""
         body, cloud = self.body, self.cloud
-        for _ in range(60 + 20 * len(self.normal)):
+        for _ in range(_SPARE_STAGES + _STAGES_PER_DIM * len(self.normal)):
             heights, level = cloud.heights(self.normal), self.offset - dot(self.normal, cloud.centre)
             survivors = _count_below(heights, level)
             if survivors >= _FEWEST_SURVIVORS * len(heights):
@@ -99,11 +113,11 @@ class KnowledgeSet(Compiled):
                     cloud.keep_below(heights, level)
                     cloud.mix()
                 return True
-            # A convex body reaches at most d + 1 standard deviations from its centroid.
             deviation = cloud.deviation(self.normal)
-            if not -level < (3 + 2 * len(self.normal)) * deviation or deviation < _SLACK * body.radius:
+            reach = (_SPARE_REACH + _REACH_PER_DIM * len(self.normal)) * deviation
+            if not -level < reach or deviation < _SLACK * body.radius:
                 return False
-            stage = max(level, -0.5 * deviation)
+            stage = max(level, -_STAGE_DEPTH * deviation)
             if not _count_below(heights, stage):
                 return False
             cloud.keep_below(heights, stage)

@@ -54,7 +54,10 @@ def widest_pair(ellipsoid: OuterEllipsoid, menu: Floats, tolerance: float) -> tu
 
 @kernel
 def menu_width(ellipsoid: OuterEllipsoid, menu: Floats) -> float:
-    """A certified bound on the uncertainty of any price on a menu."""
+    """A certified bound on the uncertainty of any price on a menu.
+
+    It is twice the sum of the two largest ‖axes @ (a - ā)‖, where ā is the mean of the actions a.
+    """
     first = second = 0.0
     for span in column_norms(multiply(ellipsoid.axes, _centred_columns(menu))):
         first, second = max(first, span), max(second, min(first, span))

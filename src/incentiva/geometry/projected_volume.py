@@ -19,10 +19,14 @@ from incentiva.geometry.knowledge import KnowledgeSet
 
 # δ̄ falls below the spacing of floats at long horizons. Its size affects speed, never safety.
 MIN_THINNESS = 1e-12
+# In standard deviations. A point on an edge has a chord of 0, and would have an infinite weight.
+_SHORTEST_CHORD = 1e-3
+# A thin axis is far shorter than the others, so inverse iteration finds it in a few steps.
+_ITERATIONS = 20
 
 
 def paper_thinness(dim: int, horizon: int) -> float:
-    """The paper's δ̄, with a floor, as a share of the ball's radius."""
+    """The paper's δ̄ = 1 / (16·T²·d·(d + 1)²), with a floor, as a share of the ball's radius."""
     return max(1 / (16 * horizon**2 * dim * (dim + 1) ** 2), MIN_THINNESS)
 
 
@@ -80,7 +84,7 @@ class ProjectedVolume(Compiled):
                 chord = (body.reach(place, direction) + body.reach(place, backwards)) / cloud.deviation(
                     direction
                 )
-                weights[index] /= max(chord, 1e-3)
+                weights[index] /= max(chord, _SHORTEST_CHORD)
         # Truncation keeps one point near an edge from deciding the mean (Ionides, 2008).
         cap, total = weights.sum() / math.sqrt(len(weights)), 0.0
         for index in range(len(weights)):
@@ -102,7 +106,7 @@ def _shortest_axis(frame: Floats, taken: Floats) -> Floats:
     axis = np.empty(len(frame))
     for index in range(len(axis)):
         axis[index] = math.sin(1 + index + len(taken))
-    for step in range(20):
+    for step in range(_ITERATIONS):
         if step:
             axis = combine(apply(inverse, axis), inverse)
         # Twice, because the first pass leaves rounding errors that the next step would magnify.

@@ -14,7 +14,9 @@ from incentiva.compilation import Compiled, inline, kernel, rarely_runs
 from incentiva.core.parts import Registry, Spec, build
 from incentiva.core.validation import checked_seed
 
-STATE_WORDS = 5
+# SFC64's three words and its counter, then the stream's purpose.
+_STATE_WORDS = 5
+_COUNTER, _PURPOSE = 3, 4
 
 
 class Purpose(IntEnum):
@@ -40,7 +42,7 @@ def _scramble(word: np.uint64) -> np.uint64:
 
 @kernel
 def child_seed(seed: int, index: int) -> int:
-    """The seed of run `index` in a study, or of purpose `index` in a run."""
+    """The seed of run `index` in a study, or of the stream for a `Purpose` in a run."""
     return int(_scramble(_scramble(np.uint64(seed)) ^ np.uint64(index)) >> np.uint64(1))
 
 
@@ -55,13 +57,14 @@ def child_seeds(seed: int, first: int, count: int) -> np.ndarray:
 @kernel
 def seed_state(state: np.ndarray, seed: int) -> None:
     """Start a stream's state afresh. Its last word is the purpose, which stays."""
-    word = np.uint64(child_seed(seed, int(state[4])))
+    word = np.uint64(child_seed(seed, int(state[_PURPOSE])))
     for index in range(3):
         word = _scramble(word)
         state[index] = word
-    state[3] = 1
+    state[_COUNTER] = 1
 
 
+# Marsaglia and Tsang's r: where the tail must begin for 256 layers to have equal areas.
 _TAIL = 3.6541528853610088
 _LAYERS = 256
 
@@ -84,23 +87,23 @@ class Stream(Compiled):
     """A seeded source of random numbers, usable from Python and from compiled code."""
 
     def __init__(self, seed: int | None = None, purpose: int = 0) -> None:
-        self.state = np.full(STATE_WORDS, purpose, np.uint64)
+        self.state = np.full(_STATE_WORDS, purpose, np.uint64)
         seed_state(self.state, checked_seed(seed))
 
     @property
     def is_fresh(self) -> bool:
         """Whether nothing has been drawn yet."""
-        return bool(self.state[3] == 1)
+        return bool(self.state[_COUNTER] == 1)
 
     @inline
     def bits(self) -> np.uint64:
         state = self.state
-        a, b, c, counter = state[0], state[1], state[2], state[3]
+        a, b, c, counter = state[0], state[1], state[2], state[_COUNTER]
         word = a + b + counter
         state[0] = b ^ (b >> np.uint64(11))
         state[1] = c + (c << np.uint64(3))
         state[2] = ((c << np.uint64(24)) | (c >> np.uint64(40))) + word
-        state[3] = counter + np.uint64(1)
+        state[_COUNTER] = counter + np.uint64(1)
         return word
 
     @inline
@@ -119,9 +122,9 @@ class Stream(Compiled):
         draw = float(np.int64(word) >> 11) * 2.0**-52 * _EDGES[layer]
         if abs(draw) < _EDGES[layer + np.uint64(1)]:
             return draw
-        return self._normal_at_edge(np.int64(layer), draw)
+        return self._normal_at_edge(int(np.int64(layer)), draw)
 
-    def _normal_at_edge(self, layer: Any, draw: float) -> float:
+    def _normal_at_edge(self, layer: int, draw: float) -> float:
         rarely_runs()
         while abs(draw) >= _EDGES[layer + 1]:
             if layer == 0:
@@ -144,8 +147,10 @@ class Stream(Compiled):
         mode = (shape if shape >= 1 else shape + 1) - 1 / 3
         while True:
             normal = self.standard_normal()
-            cube = (1 + normal / math.sqrt(9 * mode)) ** 3
-            if cube > 0 and math.log(1 - self.random()) < normal**2 / 2 + mode * (1 - cube + math.log(cube)):
+            root = 1 + normal / math.sqrt(9 * mode)
+            # Products, because Python's powers round differently from those of machine code.
+            cube, square = root * root * root, normal * normal
+            if cube > 0 and math.log(1 - self.random()) < square / 2 + mode * (1 - cube + math.log(cube)):
                 return boost * mode * cube
 
     def beta(self, a: float, b: float) -> float:
@@ -153,6 +158,8 @@ class Stream(Compiled):
         return first / (first + self.gamma(b))
 
 
-def build_seeded(kind: str, spec: Spec, registry: Registry, seed: int, purpose: Purpose, **facts: Any) -> Any:
+def build_seeded(
+    kind: str, spec: Spec, registry: Registry, seed: int, purpose: Purpose, **facts: object
+) -> Any:
     """As `build`, for a part that may ask for a `rng` or a `seed` of its own."""
     return build(kind, spec, registry, rng=Stream(seed, purpose), seed=child_seed(seed, purpose), **facts)

@@ -1,11 +1,9 @@
 """A user's principal inside the simulator."""
 
-from typing import Any
-
 import numpy as np
 
-from incentiva.compilation import is_compiled, kernel
-from incentiva.core.contracts import SEVERAL, Bid, Floats, RewardFeed
+from incentiva.compilation import is_compilable, kernel
+from incentiva.core.contracts import SEVERAL, Bid, Floats, OwnPrincipal, Policy, RewardFeed
 from incentiva.core.errors import IncentivaError
 from incentiva.core.parts import require_methods
 from incentiva.principals.policy import BasePolicy
@@ -25,7 +23,7 @@ def _as_bid(offered: Floats, options: int, payments: Floats) -> Bid:
 class OwnArmPolicy(BasePolicy):
     """Holds a compiled principal, whose offer is its array of payments."""
 
-    def __init__(self, inner: Any) -> None:
+    def __init__(self, inner: OwnPrincipal) -> None:
         super().__init__()
         self.inner = inner
 
@@ -44,9 +42,9 @@ class OwnContextualPolicy(OwnArmPolicy):
 class PlainPolicy:
     """Holds a plain Python principal, whose offer may be any object with `payments`."""
 
-    def __init__(self, inner: Any) -> None:
+    def __init__(self, inner: OwnPrincipal) -> None:
         self.inner = inner
-        self.offer: Any = None
+        self.offer: object = None
 
     @property
     def contradictions(self) -> int:
@@ -71,8 +69,8 @@ class PlainPolicy:
         return 0
 
 
-def own_policy(principal: Any, contextual: bool) -> Any:
+def own_policy(principal: OwnPrincipal, contextual: bool) -> Policy:
     require_methods("principal", principal, "offer", "observe")
-    if not is_compiled(principal):
+    if not is_compilable(principal):
         return PlainPolicy(principal)
     return (OwnContextualPolicy if contextual else OwnArmPolicy)(principal)

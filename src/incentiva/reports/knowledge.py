@@ -1,8 +1,7 @@
 """How the search narrows: widths against time, and the knowledge set itself in two dimensions."""
 
-from typing import Any
-
 import numpy as np
+from matplotlib.figure import Figure
 
 from incentiva.core.contracts import Floats
 from incentiva.reports.regret import point_label
@@ -10,7 +9,7 @@ from incentiva.reports.style import COLOURS, line_style, plain_log_ticks
 from incentiva.studies.results import Results
 
 
-def draw_widths(figure: Any, results: Results) -> None:
+def draw_widths(figure: Figure, results: Results) -> None:
     figure.set_size_inches(7, 4)
     axes, curves = figure.subplots(), results.at_last_point(results.curves)
     for index, principal in enumerate(results.principals):
@@ -36,7 +35,7 @@ def _clipped(polygon: Floats, normal: Floats, offset: float) -> Floats:
     return np.array(corners).reshape(-1, 2)
 
 
-def draw_knowledge_set(figure: Any, results: Results) -> None:
+def draw_knowledge_set(figure: Figure, results: Results) -> None:
     """The first run's set after a few cuts, each panel magnified to the set in the one before."""
     assert results.knowledge is not None
     stages, angles = results.knowledge["stages"], np.linspace(0, 2 * np.pi, 2000, endpoint=False)

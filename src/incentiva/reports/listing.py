@@ -1,16 +1,16 @@
 """A study's tables as text, for the terminal and the page alike."""
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from incentiva.studies.results import Results
+from incentiva.studies.results import Results, Row
 
 _COLUMNS = {
     "loss_percent": "loss %",
     "search_rounds": "search rounds",
     "contradictions": "contradictions",
-    "principal_utility": "her utility",
-    "agent_utility": "his utility",
+    "principal_utility": "principal's utility",
+    "agent_utility": "agent's utility",
     "welfare": "welfare",
 }
 _BOUNDS = {
@@ -37,7 +37,7 @@ def figure(value: float | None, error: float | None = None) -> str:
     return f"{value:,.{decimals}f}" + ("" if error is None else f" ± {error:,.{decimals}f}")
 
 
-def _point(results: Results, row: dict[str, Any]) -> list[str]:
+def _point(results: Results, row: Row) -> list[str]:
     return [str(row[axis]) for axis in results.axes]
 
 

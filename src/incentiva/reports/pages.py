@@ -2,9 +2,9 @@
 
 import base64
 import functools
-from typing import Any
 
 import jinja2
+from matplotlib.figure import Figure
 
 from incentiva import __version__
 from incentiva.reports.style import figure_bytes
@@ -14,7 +14,7 @@ def embedded(content: bytes, kind: str) -> str:
     return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
 
 
-def svg(figure: Any) -> str:
+def svg(figure: Figure) -> str:
     return embedded(figure_bytes(figure, "svg"), "svg+xml")
 
 
@@ -24,5 +24,5 @@ def _templates() -> jinja2.Environment:
     return jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined)
 
 
-def page(template: str, **content: Any) -> bytes:
+def page(template: str, **content: object) -> bytes:
     return _templates().get_template(template).render(version=__version__, **content).encode()

@@ -1,11 +1,13 @@
 """Regret against time, and what it is made of."""
 
 import math
-from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 
-from incentiva.reports.style import COLOURS, line_style
+from incentiva.reports.style import COLOURS, LineStyle, line_style
 from incentiva.studies.results import Results, Rows
 
 _PANELS = {"regret": "Regret", "action_regret": "Action regret (overpayment left out)"}
@@ -18,7 +20,7 @@ _PARTS = {
 _DWARFED = 4
 
 
-def draw_regret(figure: Any, results: Results) -> None:
+def draw_regret(figure: Figure, results: Results) -> None:
     """One row for each measure. A second column magnifies the curves that the highest would flatten."""
     summary, curves, everyone = (
         results.at_last_point(results.summary),
@@ -59,7 +61,7 @@ def point_label(results: Results) -> str:
     return f" (at {', '.join(f'{axis} = {value}' for axis, value in point.items())})" if point else ""
 
 
-def _draw_curve(axes: Any, rows: Rows, measure: str, style: dict[str, Any]) -> Any:
+def _draw_curve(axes: Axes, rows: Rows, measure: str, style: LineStyle) -> Line2D:
     def column(name: str) -> np.ndarray:
         return np.array([0.0, *(row[name] or 0.0 for row in rows)])
 
@@ -76,7 +78,7 @@ def _draw_curve(axes: Any, rows: Rows, measure: str, style: dict[str, Any]) -> A
     return axes.plot(rounds, means, **style)[0]
 
 
-def draw_split(figure: Any, results: Results) -> None:
+def draw_split(figure: Figure, results: Results) -> None:
     summary = results.at_last_point(results.summary)[::-1]
     figure.set_size_inches(8, 1.5 + 0.6 * len(summary))
     axes, places = figure.subplots(), np.arange(len(summary))

@@ -1,9 +1,9 @@
 """How regret moves along each axis of a sweep."""
 
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterable, Iterator
 
 import numpy as np
+from matplotlib.figure import Figure
 
 from incentiva.reports.style import line_style, plain_log_ticks
 from incentiva.studies.results import Results, Rows
@@ -15,28 +15,28 @@ def _along(results: Results, rows: Rows, axis: str) -> Rows:
     return [row for row in rows if all(row[other] == last[other] for other in results.axes if other != axis)]
 
 
-def _series(results: Results, axis: str) -> Iterator[tuple[str, list[Any], np.ndarray, np.ndarray]]:
+def _series(results: Results, axis: str) -> Iterator[tuple[str, list[float | str], np.ndarray, np.ndarray]]:
     for principal in results.principals:
         rows = [row for row in _along(results, results.summary, axis) if row["principal"] == principal]
         means, errors = (np.array([row[name] or 0.0 for row in rows]) for name in ("regret", "regret_se"))
         yield principal, [row[axis] for row in rows], means, errors
 
 
-def _are_positive(values: Any) -> bool:
+def _are_positive(values: Iterable[object]) -> bool:
     return all(isinstance(value, int | float) and value > 0 for value in values)
 
 
 def exponents(results: Results) -> list[tuple[str, str, float]]:
     """For each numeric axis and principal, the slope of log regret against the axis's log."""
     return [
-        (axis, principal, float(np.polyfit(np.log(values), np.log(means), 1)[0]))
+        (axis, principal, float(np.polyfit(np.log(np.array(values)), np.log(means), 1)[0]))
         for axis in results.axes
         for principal, values, means, _ in _series(results, axis)
         if len(values) > 1 and _are_positive([*values, *means]) and np.ptp(means) > 0
     ]
 
 
-def draw_scaling(figure: Any, results: Results) -> None:
+def draw_scaling(figure: Figure, results: Results) -> None:
     figure.set_size_inches(3 + 4.5 * len(results.axes), 4.6)
     for axis, axes in zip(results.axes, figure.subplots(1, len(results.axes), squeeze=False)[0]):
         series = list(_series(results, axis))

@@ -3,16 +3,17 @@
 import contextlib
 import io
 from collections.abc import Iterator
-from typing import Any
+from typing import TypedDict
 
 import matplotlib
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator
 
 # Okabe and Ito's colours, which stay distinct with every common colour blindness.
 COLOURS = ["#0072B2", "#009E73", "#D55E00", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999"]
 _DASHES = ["-", "--", ":", "-."]
-_SETTINGS: Any = {
+_SETTINGS = {
     "axes.grid": True,
     "axes.spines.right": False,
     "axes.spines.top": False,
@@ -27,7 +28,12 @@ _SETTINGS: Any = {
 }
 
 
-def line_style(index: int) -> dict[str, Any]:
+class LineStyle(TypedDict):
+    color: str
+    linestyle: str
+
+
+def line_style(index: int) -> LineStyle:
     return {
         "color": COLOURS[index % len(COLOURS)],
         "linestyle": _DASHES[index // len(COLOURS) % len(_DASHES)],
@@ -37,7 +43,7 @@ def line_style(index: int) -> dict[str, Any]:
 @contextlib.contextmanager
 def new_figure(width: float, height: float) -> Iterator[Figure]:
     """Draw and save inside this block. It leaves pyplot and the user's settings alone."""
-    with matplotlib.rc_context(_SETTINGS):
+    with matplotlib.rc_context(_SETTINGS):  # type: ignore[arg-type]
         yield Figure(figsize=(width, height), layout="constrained")
 
 
@@ -48,7 +54,7 @@ def figure_bytes(figure: Figure, kind: str) -> bytes:
     return content.getvalue()
 
 
-def plain_log_ticks(axes: Any) -> None:
+def plain_log_ticks(axes: Axes) -> None:
     """Label logarithmic axes with ordinary numbers, since mathematics is switched off."""
     for axis in (axes.xaxis, axes.yaxis):
         if axis.get_scale() == "log":

@@ -1,39 +1,19 @@
 """The game loop and its accounts. Every simulation, compiled or not, runs `AgentLoop.play`."""
 
-from typing import Any
-
 import numpy as np
 
-from incentiva.compilation import Compiled, inline, is_compiled, linked_late, rarely_runs, without_gil
-from incentiva.core.contracts import SEVERAL, Bid, Floats, Ints
+from incentiva.compilation import Compiled, inline, is_compilable, linked_late, rarely_runs, without_gil
+from incentiva.core.contracts import SEVERAL, Bid, Floats, Ints, Policy, RewardSource
 from incentiva.primitives.bids import payment_on
 from incentiva.primitives.preferences import worth
 from incentiva.simulation.game import World
-
-#: All but the last two are running totals. All come from mean rewards, and are NaN where they do not apply.
-MEASURES = (
-    "regret",
-    "action_regret",
-    "search_regret",
-    "wrong_choice_regret",
-    "overpayment_regret",
-    "search_rounds",
-    "paid",
-    "principal_utility",
-    "agent_utility",
-    "welfare",
-    "contradictions",
-    "width",
-    "loss_percent",
-)
-#: The first columns of a trace. One payment for each option follows them.
-TRACED = ("options", "choice", "reward", "paid", "searching", "regret", "action_regret")
+from incentiva.simulation.measures import TRACED, Measures, TracedRound
 
 
 class ChosenOption(Compiled):
     """The option that the agent chose last, as a `RewardFeed`."""
 
-    def __init__(self, rewards: Any) -> None:
+    def __init__(self, rewards: RewardSource) -> None:
         self.rewards = rewards
         self.option = 0
         self.mean = 0.0
@@ -46,12 +26,12 @@ class ChosenOption(Compiled):
 class AgentLoop(Compiled):
     """A policy at play in a world. `trace` has a row for each round, or none."""
 
-    def __init__(self, world: World, policy: Any, trace: Floats) -> None:
+    def __init__(self, world: World, policy: Policy, trace: Floats) -> None:
         self.menus, self.agent, self.principal_rewards = world.menus, world.agent, world.principal_rewards
         self.chosen = ChosenOption(world.rewards)
         self.policy = policy
         self.trace = trace
-        self.all_compiled = all(map(is_compiled, (self.chosen, policy)))
+        self.all_compilable = all(map(is_compilable, (self.chosen, policy)))
         capacity = len(world.menus.menu)
         self.payments = np.zeros(capacity)
         self.means = np.zeros(capacity)
@@ -75,7 +55,7 @@ class AgentLoop(Compiled):
         menu = self.menus.menu
         # A steady agent answers the same bid in the same way, so a streak is booked once, at its end.
         steady = self.agent.is_steady and menu.shape[1] == 0
-        takes_short_cuts = steady and not tracing and self.all_compiled
+        takes_short_cuts = steady and not tracing and self.all_compilable
         last, streak_began = Bid(SEVERAL, 0.0, False), self.round
         now = self.round
         while now < until:
@@ -98,24 +78,31 @@ class AgentLoop(Compiled):
 
     @without_gil
     def play_through(self, checkpoints: Ints, totals: Floats) -> None:
-        """Play to each checkpoint in turn, and write the `MEASURES` there in a row of `totals`."""
+        """Play to each checkpoint in turn, and write the `Measures` there in a row of `totals`."""
         for index in range(len(checkpoints)):
             self.until = checkpoints[index]
             self.play()
-            row = totals[index]
-            row[0] = self.gaps + self.excesses
-            row[1] = self.gaps
-            row[2] = self.search_gaps + self.search_excesses
-            row[3] = self.gaps - self.search_gaps
-            row[4] = self.excesses - self.search_excesses
-            row[5] = self.search_rounds
-            row[6] = self.paid
-            row[7] = self.principal_gross - self.paid
-            row[8] = self.agent_gross + self.paid
-            row[9] = self.principal_gross + self.agent_gross
-            row[10] = self.policy.contradictions
-            row[11] = self.policy.width(self.menus.menu[: self.options])
-            row[12] = np.nan
+            row, measures = totals[index], self._measures()
+            for column in range(len(measures)):
+                row[column] = measures[column]
+
+    @inline
+    def _measures(self) -> Measures:
+        return Measures(
+            regret=self.gaps + self.excesses,
+            action_regret=self.gaps,
+            search_regret=self.search_gaps + self.search_excesses,
+            wrong_choice_regret=self.gaps - self.search_gaps,
+            overpayment_regret=self.excesses - self.search_excesses,
+            search_rounds=self.search_rounds,
+            paid=self.paid,
+            principal_utility=self.principal_gross - self.paid,
+            agent_utility=self.agent_gross + self.paid,
+            welfare=self.principal_gross + self.agent_gross,
+            contradictions=float(self.policy.contradictions),
+            width=self.policy.width(self.menus.menu[: self.options]),
+            loss_percent=np.nan,
+        )
 
     def _begin_round(self) -> None:
         rarely_runs()
@@ -157,7 +144,16 @@ class AgentLoop(Compiled):
     def _record(self, now: int, options: int, bid: Bid, reward: float) -> None:
         rarely_runs()
         row = self.trace[now]
-        row[0], row[1], row[2], row[3] = options, self.chosen.option, reward, self.payment
-        row[4], row[5], row[6] = bid.searching, self.gap + self.excess, self.gap
+        traced = TracedRound(
+            options=float(options),
+            choice=float(self.chosen.option),
+            reward=reward,
+            paid=self.payment,
+            searching=1.0 if bid.searching else 0.0,
+            regret=self.gap + self.excess,
+            action_regret=self.gap,
+        )
+        for column, value in enumerate(traced):
+            row[column] = value
         for option in range(options):
             row[len(TRACED) + option] = payment_on(option, bid, self.payments)

@@ -8,7 +8,7 @@ from incentiva.core.contracts import Floats
 from incentiva.core.errors import IncentivaError
 from incentiva.core.parts import resolve
 from incentiva.core.validation import MAX_DIM, number, positive, whole
-from incentiva.simulation.game import Game
+from incentiva.simulation.game import Game, fixed
 from incentiva.simulation.rewards import REWARDS, Bernoulli, Gaussian
 
 __all__ = ["corollary_1", "lemma_5", "proposition_1", "theorem_1", "theorem_2"]
@@ -16,7 +16,7 @@ __all__ = ["corollary_1", "lemma_5", "proposition_1", "theorem_1", "theorem_2"]
 
 def _worse_arms(game: Game) -> np.ndarray:
     # Gaps that are zero on paper need not be in floating point.
-    scale = max(np.abs(game.agent_rewards).max(), np.abs(game.principal_rewards).max())
+    scale = max(np.abs(fixed(game.agent_rewards)).max(), np.abs(fixed(game.principal_rewards)).max())
     return game.gaps > 8 * np.spacing(scale)
 
 
@@ -30,7 +30,7 @@ def theorem_1(
     """
     horizon, unit = whole("horizon", horizon), positive("max_payment", max_payment)
     searched = 1 + game.arms * math.log2(horizon) if as_printed else game.arms * (horizon - 1).bit_length()
-    worst_round = unit + float(np.ptp(game.principal_rewards))
+    worst_round = unit + float(np.ptp(fixed(game.principal_rewards)))
     return 2 * unit + worst_round * searched + number("bandit_regret", bandit_regret, low=0)
 
 
@@ -39,7 +39,7 @@ def corollary_1(game: Game, horizon: int, *, max_payment: float = 1.0, noise: fl
     horizon, unit = whole("horizon", horizon), positive("max_payment", max_payment)
     noise, log_horizon = number("noise", noise, low=0), math.log(horizon)
     gaps = game.gaps[_worse_arms(game)]
-    search = (unit + np.ptp(game.principal_rewards)) * (1 + 9 * game.arms * math.log2(horizon))
+    search = (unit + np.ptp(fixed(game.principal_rewards))) * (1 + 9 * game.arms * math.log2(horizon))
     gap_free = noise * math.sqrt(horizon * game.arms * log_horizon)
     by_gaps = np.sum(4 * noise**2 * log_horizon / gaps)
     return float(3 * unit + 3 * gaps.sum() + search + 8 * min(gap_free, by_gaps))
@@ -51,7 +51,7 @@ def proposition_1(game: Game) -> float:
     It is asymptotic: c·log T is no floor at a finite horizon.
     """
     worse = _worse_arms(game)
-    gaps, means = game.gaps[worse], game.principal_rewards[worse]
+    gaps, means = game.gaps[worse], fixed(game.principal_rewards)[worse]
     family, settings = resolve("kind of rewards", game.rewards, REWARDS)
     if family is Gaussian:
         return float(np.sum(2 * settings.get("noise", game.noise) ** 2 / gaps))

@@ -1,4 +1,4 @@
-"""Checks that a researcher can run on her own bandit, principal or agent.
+"""Checks that researchers can run on their own bandit, principal or agent.
 
 Each takes what `bandit=`, a scenario's `type` or `agent=` would take. It returns the names of the checks
 that passed, or raises `ConformanceError` with the first that did not.
@@ -7,7 +7,6 @@ that passed, or raises `ConformanceError` with the first that did not.
 import contextlib
 import pickle
 from collections.abc import Callable, Iterator
-from typing import Any
 
 import cloudpickle
 import numpy as np
@@ -23,11 +22,11 @@ from incentiva.simulation.single import Run, simulate
 _HORIZON = 2_000
 
 
-def _arm_game(arms: int, **settings: Any) -> Game:
+def _arm_game(arms: int, agent: Spec = "greedy") -> Game:
     """Bounded rewards, and a best arm that is neither first, nor free, nor the best before payment."""
     agent_rewards = np.array([0.9, 0.0, 0.8, 0.5])[:arms]
     principal_rewards = np.array([0.1, 1.0, 0.9, 0.1])[:arms]
-    return Game(agent_rewards, principal_rewards, rewards="bernoulli", **settings)
+    return Game(agent_rewards, principal_rewards, rewards="bernoulli", agent=agent)
 
 
 def _menu_game(options: int) -> ContextualGame:
@@ -48,7 +47,7 @@ class _Checklist:
         self.passed.append(name)
 
 
-def _require(holds: Any, otherwise: str) -> None:
+def _require(holds: bool, otherwise: str) -> None:
     if not holds:
         raise AssertionError(otherwise)
 
@@ -60,11 +59,11 @@ def _require_same(first: Run, second: Run, otherwise: str) -> None:
 
 
 def _check(make_game: Callable[[int], BaseGame], principal: Spec, *, learns: bool) -> list[str]:
-    def start(options: int = 4) -> tuple[Any, BaseGame]:
+    def start(options: int = 4) -> tuple[object, BaseGame]:
         game = make_game(options)
         return build_principal(principal, game, _HORIZON, 1), game
 
-    def play(player: Any, game: BaseGame, rounds: int = _HORIZON) -> Run:
+    def play(player: object, game: BaseGame, rounds: int = _HORIZON) -> Run:
         return simulate(player, game, rounds=rounds, seed=1, trace=True)
 
     checklist = _Checklist()

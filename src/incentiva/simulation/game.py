@@ -1,11 +1,13 @@
 """The description of a game: everything but the principal."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from incentiva.agents import build_agent
-from incentiva.core.contracts import Floats
+from incentiva.agents.base import Agent
+from incentiva.core.contracts import Floats, MenuSource, RewardSource
 from incentiva.core.errors import IncentivaError
 from incentiva.core.parts import Spec, build, located, resolve
 from incentiva.core.validation import MAX_ARMS, MAX_DIM, MAX_OPTIONS, floats, number, whole
@@ -17,21 +19,28 @@ from incentiva.simulation.rewards import reward_source
 RANDOM = "random"
 
 
+def fixed(rewards: Floats | str) -> Floats:
+    """A game's `agent_rewards` or `principal_rewards`, which must not be random."""
+    if isinstance(rewards, str):
+        raise IncentivaError("a random game has other prices in every run: take one with `vectors(seed)`")
+    return rewards
+
+
 class World(NamedTuple):
     """A game set up for one run."""
 
-    menus: Any
-    agent: Any
-    rewards: Any
+    menus: MenuSource
+    agent: Agent
+    rewards: RewardSource
     principal_rewards: Floats
 
 
 class BaseGame:
     def __init__(
         self,
-        vectors: dict[str, Any],
+        vectors: dict[str, ArrayLike],
         size_name: str,
-        size: Any,
+        size: int | None,
         most: int,
         rewards: Spec,
         noise: float,
@@ -49,8 +58,8 @@ class BaseGame:
                 raise IncentivaError(
                     f"{name} has {len(vector)} numbers, but the game has {size_name} = {self.size}"
                 )
-        self.agent_rewards: Any = given.get("agent_rewards", RANDOM)
-        self.principal_rewards: Any = given.get("principal_rewards", RANDOM)
+        self.agent_rewards: Floats | str = given.get("agent_rewards", RANDOM)
+        self.principal_rewards: Floats | str = given.get("principal_rewards", RANDOM)
         #: Whether every run draws a game of its own.
         self.is_random = len(given) < 2
         #: What a principal is told of the game.
@@ -63,7 +72,7 @@ class BaseGame:
     def vectors(self, seed: int) -> tuple[Floats, Floats]:
         """The agent's and the principal's rewards in the run with this seed."""
         if not self.is_random:
-            return self.agent_rewards, self.principal_rewards
+            return fixed(self.agent_rewards), fixed(self.principal_rewards)
         rng = np.random.default_rng(child_seed(seed, Purpose.GAME))
         drawn = self._draw(rng), self._draw(rng)
         given = self.agent_rewards, self.principal_rewards
@@ -82,7 +91,7 @@ class BaseGame:
     def _draw(self, rng: np.random.Generator) -> Floats:
         raise NotImplementedError
 
-    def _menus(self, seed: int, horizon: int) -> Any:
+    def _menus(self, seed: int, horizon: int) -> MenuSource:
         raise NotImplementedError
 
 
@@ -96,13 +105,13 @@ class Game(BaseGame):
         rewards: "gaussian", "bernoulli", "student-t", or a function of (option, mean, rng).
         noise: The standard deviation of Gaussian and Student rewards.
         agent: An agent from `incentiva.agents`, by name or class, or your own.
-        ties: Whether the agent breaks ties "for" the principal, "against" her, or at "random".
+        ties: Whether the agent breaks ties "for" or "against" the principal, or at "random".
     """
 
     def __init__(
         self,
-        agent_rewards: Any,
-        principal_rewards: Any,
+        agent_rewards: ArrayLike,
+        principal_rewards: ArrayLike,
         *,
         arms: int | None = None,
         rewards: Spec = "gaussian",
@@ -117,20 +126,19 @@ class Game(BaseGame):
     @property
     def prices(self) -> Floats:
         """The least payment that gets each arm chosen, π*."""
-        if self.is_random:
-            raise IncentivaError("a random game has other prices in every run: take one with `vectors(seed)`")
-        return self.agent_rewards.max() - self.agent_rewards
+        agent_rewards, _ = map(fixed, (self.agent_rewards, self.principal_rewards))
+        return agent_rewards.max() - agent_rewards
 
     @property
     def gaps(self) -> Floats:
         """How much less than the best arm each arm earns the principal at its price, Δ*."""
-        net = -self.prices + self.principal_rewards
+        net = -self.prices + fixed(self.principal_rewards)
         return net.max() - net
 
     def _draw(self, rng: np.random.Generator) -> Floats:
         return rng.random(self.size)
 
-    def _menus(self, seed: int, horizon: int) -> Any:
+    def _menus(self, seed: int, horizon: int) -> MenuSource:
         return FixedArms(self.size)
 
 
@@ -147,8 +155,8 @@ class ContextualGame(BaseGame):
 
     def __init__(
         self,
-        agent_rewards: Any,
-        principal_rewards: Any,
+        agent_rewards: ArrayLike,
+        principal_rewards: ArrayLike,
         *,
         dim: int | None = None,
         menus: Spec = "random",
@@ -171,5 +179,5 @@ class ContextualGame(BaseGame):
         direction = rng.standard_normal(self.size)
         return direction / np.linalg.norm(direction)
 
-    def _menus(self, seed: int, horizon: int) -> Any:
+    def _menus(self, seed: int, horizon: int) -> MenuSource:
         return menu_source(self.menus, self.size, horizon, self.max_options, seed)

@@ -1,23 +1,24 @@
-"""Where each round's options come from.
-
-A source keeps a buffer `menu`. Its `deal` fills the first rows, and says how many.
-"""
+"""Where each round's options come from: the kinds of `MenuSource`."""
 
 import math
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from incentiva.compilation import Compiled, inline, is_compiled
+from incentiva.compilation import Compiled, inline, is_compilable
 from incentiva.compilation.linalg import copy_into
-from incentiva.core.contracts import Floats
+from incentiva.core.contracts import Floats, MenuGenerator, MenuSource
 from incentiva.core.errors import IncentivaError
 from incentiva.core.names import one_of
 from incentiva.core.parts import Registry, Spec, as_function, is_builtin, require_methods
 from incentiva.core.validation import MAX_OPTIONS, floats, number, whole
 from incentiva.primitives.streams import Purpose, Stream, build_seeded, child_seed
 from incentiva.principals.calls import check_features
+
+#: How many options a menu has, or [fewest, most].
+MenuSize = int | Sequence[int]
 
 
 class FixedArms(Compiled):
@@ -31,7 +32,7 @@ class FixedArms(Compiled):
         return len(self.menu)
 
 
-def _size_range(options: Any, most: int) -> tuple[int, int]:
+def _size_range(options: MenuSize, most: int) -> tuple[int, int]:
     ends = options if isinstance(options, list | tuple) and len(options) == 2 else (options, options)
     fewest = whole("options", ends[0], 1, most)
     return fewest, whole("options", ends[1], fewest, most)
@@ -47,7 +48,7 @@ class RandomMenus(Compiled):
     """
 
     def __init__(
-        self, dim: int, rng: Stream, options: Any = 10, shape: str = "sphere", correlation: float = 0.0
+        self, dim: int, rng: Stream, options: MenuSize = 10, shape: str = "sphere", correlation: float = 0.0
     ) -> None:
         self.rng = rng
         self.fewest, most = _size_range(options, MAX_OPTIONS)
@@ -89,7 +90,7 @@ class SwitchingMenus(RandomMenus):
         dim: int,
         horizon: int,
         rng: Stream,
-        options: Any = 10,
+        options: MenuSize = 10,
         shape: str = "sphere",
         at: int | None = None,
     ) -> None:
@@ -106,12 +107,13 @@ class SwitchingMenus(RandomMenus):
         )
 
 
-def _frozen_actions(actions: Any, dim: int) -> Floats:
+def _frozen_actions(actions: ArrayLike, dim: int) -> Floats:
     # A read-only array is shared between runs as it is.
-    shared = isinstance(actions, np.ndarray) and not actions.flags.writeable and actions.dtype == np.float64
-    rows = (
-        np.ascontiguousarray(actions) if shared and actions.ndim == 2 else floats("actions", actions, ndim=2)
-    )
+    is_frozen = isinstance(actions, np.ndarray) and not actions.flags.writeable
+    if is_frozen and np.ndim(actions) == 2 and np.asarray(actions).dtype == np.float64:
+        rows = np.ascontiguousarray(actions)
+    else:
+        rows = floats("actions", actions, ndim=2)
     if rows.shape[1] != dim:
         raise IncentivaError(f"the actions have {rows.shape[1]} features, but the game has {dim}")
     check_features(rows)
@@ -122,7 +124,7 @@ def _frozen_actions(actions: Any, dim: int) -> Floats:
 class Catalogue(Compiled):
     """A fixed set of actions: all of them every round, or `options` of them drawn at random."""
 
-    def __init__(self, dim: int, rng: Stream, actions: Any, options: Any = None) -> None:
+    def __init__(self, dim: int, rng: Stream, actions: ArrayLike, options: MenuSize | None = None) -> None:
         self.rng = rng
         self.actions = _frozen_actions(actions, dim)
         limit = min(len(self.actions), MAX_OPTIONS)
@@ -144,7 +146,7 @@ class Catalogue(Compiled):
 class ListedMenus(Compiled):
     """Given menus, in order and then from the top again. Menu i has the next `sizes[i]` rows of `actions`."""
 
-    def __init__(self, dim: int, actions: Any, sizes: Any) -> None:
+    def __init__(self, dim: int, actions: ArrayLike, sizes: ArrayLike) -> None:
         self.actions = _frozen_actions(actions, dim)
         self.starts = np.concatenate([[0], np.cumsum(sizes, dtype=np.int64)])
         if self.starts[-1] != len(self.actions) or np.min(sizes) < 1:
@@ -166,7 +168,7 @@ def read_menus(
     features: list[str] | None = None,
     decimal: str | None = None,
     encoding: str | None = None,
-) -> dict[str, Any]:
+) -> dict[str, object]:
     """The settings of `ListedMenus`, from a table with a column `menu` and a row for each action."""
     from incentiva.io.tables import Problems, plain, read_table
     from incentiva.io.tables.grouping import first_seen
@@ -188,7 +190,7 @@ def read_menus(
 class OwnMenus(Compiled):
     """Checks what a user's generator returns."""
 
-    def __init__(self, inner: Any, dim: int, most: int) -> None:
+    def __init__(self, inner: MenuGenerator, dim: int, most: int) -> None:
         self.inner = inner
         self.menu = np.zeros((most, dim))
         self.round = 0
@@ -207,7 +209,7 @@ class OwnMenus(Compiled):
 
 
 class _PlainGenerator:
-    def __init__(self, draw: Any) -> None:
+    def __init__(self, draw: Callable[[int], ArrayLike]) -> None:
         self.source = draw
 
     def draw(self, round: int) -> Floats:
@@ -223,7 +225,7 @@ MENUS: Registry = {
 }
 
 
-def menu_source(spec: Spec, dim: int, horizon: int, max_options: int, seed: int) -> Any:
+def menu_source(spec: Spec, dim: int, horizon: int, max_options: int, seed: int) -> MenuSource:
     """The menus that `spec` names. A plain function is called as `function(round, rng)`."""
     if function := as_function(spec):
         rng = np.random.default_rng(child_seed(seed, Purpose.MENUS))
@@ -232,4 +234,4 @@ def menu_source(spec: Spec, dim: int, horizon: int, max_options: int, seed: int)
     if is_builtin(type(source)):
         return source
     require_methods("generator of menus", source, "draw")
-    return OwnMenus(source if is_compiled(source) else _PlainGenerator(source.draw), dim, max_options)
+    return OwnMenus(source if is_compilable(source) else _PlainGenerator(source.draw), dim, max_options)

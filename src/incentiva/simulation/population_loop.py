@@ -1,18 +1,19 @@
 """A game against a population, and its loop."""
 
-from typing import Any
+from typing import cast
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from incentiva.agents.populations import POPULATIONS, Population
 from incentiva.choice.offers import money_weight, payment_levels
-from incentiva.core.contracts import Floats, Ints
+from incentiva.core.contracts import Floats, Ints, OwnBatchPrincipal, OwnPrincipal
 from incentiva.core.errors import IncentivaError
 from incentiva.core.parts import Spec, build, located, require_methods
 from incentiva.core.validation import floats, number, positive, whole
 from incentiva.primitives.streams import Purpose, child_seed
 from incentiva.principals.single_agent import AgentPrincipal
-from incentiva.simulation.agent_loop import MEASURES, TRACED
+from incentiva.simulation.measures import TRACED, Measures, TracedRound
 
 
 class PopulationGame:
@@ -30,7 +31,7 @@ class PopulationGame:
     def __init__(
         self,
         population: Spec,
-        values: Any,
+        values: ArrayLike,
         max_payment: float,
         *,
         batch: int = 100,
@@ -88,7 +89,9 @@ class PopulationGame:
 class PopulationLoop:
     """A principal at play against a population. It keeps the accounts that `AgentLoop` keeps."""
 
-    def __init__(self, principal: Any, game: PopulationGame, horizon: int, seed: int, trace: Floats) -> None:
+    def __init__(
+        self, principal: object, game: PopulationGame, horizon: int, seed: int, trace: Floats
+    ) -> None:
         self.principal, self.game, self.horizon, self.trace = principal, game, horizon, trace
         self.arrivals, self.tastes, self.luck = (
             np.random.default_rng(child_seed(seed, purpose))
@@ -118,22 +121,32 @@ class PopulationLoop:
                 self._record(self.trace[first : first + size], payments, choices, rewards, rounds)
         best_gross, best_paid, gross, paid = sums
         regret = best_gross - best_paid - (gross - paid)
-        measured = {"regret": regret, "paid": paid, "principal_utility": gross - paid}
-        measured |= {"action_regret": best_gross - gross, "wrong_choice_regret": best_gross - gross}
-        measured |= {"overpayment_regret": paid - best_paid, "search_regret": 0 * paid}
-        if best_gross[-1] > best_paid[-1]:
-            measured["loss_percent"] = 100 * regret / (checkpoints * (best[0] - best[1]).mean())
-        for column, measure in enumerate(MEASURES):
-            totals[:, column] = measured.get(measure, np.nan)
+        gross_by_menu, paid_by_menu = best
+        attainable = checkpoints * (gross_by_menu - paid_by_menu).mean()
+        measures = Measures(
+            regret=regret,
+            action_regret=best_gross - gross,
+            search_regret=0.0,
+            wrong_choice_regret=best_gross - gross,
+            overpayment_regret=paid - best_paid,
+            search_rounds=np.nan,
+            paid=paid,
+            principal_utility=gross - paid,
+            agent_utility=np.nan,
+            welfare=np.nan,
+            contradictions=np.nan,
+            width=np.nan,
+            loss_percent=100 * regret / attainable if best_gross[-1] > best_paid[-1] else np.nan,
+        )
+        _write_columns(totals, measures)
 
     def _play_batch(self, menus: Ints) -> tuple[Floats, Ints, Floats]:
         principal, population = self.principal, self.game.population
         people, in_batches = population.menus.take(menus), hasattr(principal, "offer_batch")
+        batched, one_by_one = cast(OwnBatchPrincipal, principal), cast(OwnPrincipal, principal)
         if in_batches:
-            offers = principal.offer_batch(
-                people.features if population.dim else people.size, people.available
-            )
-            payments = getattr(offers, "payments", offers)
+            batch = batched.offer_batch(people.features if population.dim else people.size, people.available)
+            payments = getattr(batch, "payments", batch)
         else:
             # A principal of one agent takes at most a menu. A user's takes the menu and its availability.
             told = (
@@ -141,8 +154,7 @@ class PopulationLoop:
                 if isinstance(principal, AgentPrincipal)
                 else 2 * bool(population.dim)
             )
-            offer_to: Any = self.principal.offer
-            offers = [offer_to(*person[:told]) for person in zip(*people)]
+            offers = [one_by_one.offer(*person[:told]) for person in zip(*people)]
             payments = [getattr(offer, "payments", offer) for offer in offers]
         payments = floats("the principal's payments", payments, ndim=2)
         if payments.shape != people.available.shape or payments.min() < 0:
@@ -151,15 +163,27 @@ class PopulationLoop:
         choices = (reached <= self.tastes.random((people.size, 1)) * reached[:, -1:]).sum(axis=1)
         rewards = self.game.values[choices] + self.game.noise * self.luck.standard_normal(people.size)
         if in_batches:
-            principal.observe_batch(offers, choices, rewards)
+            batched.observe_batch(batch, choices, rewards)
         else:
             for outcome in zip(offers, choices.tolist(), rewards.tolist()):
-                principal.observe(*outcome)
+                one_by_one.observe(*outcome)
         return payments, choices, rewards
 
     def _record(self, rows: Floats, payments: Floats, choices: Ints, rewards: Floats, rounds: Floats) -> None:
         best_gross, best_paid, gross, paid = rounds
-        rows[:, 0], rows[:, 1], rows[:, 2] = payments.shape[1], choices, rewards
-        rows[:, 3] = payments[np.arange(len(choices)), choices]
-        rows[:, 5], rows[:, 6] = best_gross - best_paid - (gross - paid), best_gross - gross
+        traced = TracedRound(
+            options=payments.shape[1],
+            choice=choices,
+            reward=rewards,
+            paid=payments[np.arange(len(choices)), choices],
+            searching=False,
+            regret=best_gross - best_paid - (gross - paid),
+            action_regret=best_gross - gross,
+        )
+        _write_columns(rows, traced)
         rows[:, len(TRACED) :] = payments
+
+
+def _write_columns(table: Floats, record: Measures | TracedRound) -> None:
+    for column, values in enumerate(record):
+        table[:, column] = values

@@ -4,11 +4,12 @@ The built-in kinds draw the same numbers whatever is chosen, so all principals i
 """
 
 import math
-from typing import Any
+from collections.abc import Callable
 
 import numpy as np
 
 from incentiva.compilation import Compiled, inline
+from incentiva.core.contracts import RewardSource
 from incentiva.core.errors import IncentivaError
 from incentiva.core.parts import Registry, Spec, as_function, is_builtin, parameters, require_methods
 from incentiva.core.validation import MAX_MAGNITUDE, number
@@ -49,7 +50,7 @@ class StudentT(Compiled):
 
 
 class OwnRewards(Compiled):
-    def __init__(self, inner: Any) -> None:
+    def __init__(self, inner: RewardSource) -> None:
         self.inner = inner
 
     def draw(self, option: int, mean: float) -> float:
@@ -60,7 +61,7 @@ class OwnRewards(Compiled):
 
 
 class _FromFunction:
-    def __init__(self, function: Any, seed: int) -> None:
+    def __init__(self, function: Callable[[int, float, np.random.Generator], float], seed: int) -> None:
         self.function = function
         self.rng = np.random.default_rng(seed)
 
@@ -71,7 +72,7 @@ class _FromFunction:
 REWARDS: Registry = {"gaussian": Gaussian, "bernoulli": Bernoulli, "student-t": StudentT}
 
 
-def reward_source(spec: Spec, noise: float, seed: int) -> Any:
+def reward_source(spec: Spec, noise: float, seed: int) -> RewardSource:
     """The rewards that `spec` names. A plain function is called as `function(option, mean, rng)`."""
     if function := as_function(spec):
         if len(parameters(function)) < 3:

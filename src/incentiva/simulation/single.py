@@ -2,16 +2,17 @@
 
 import copy
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
+from incentiva.compilation import is_compilable
 from incentiva.core.contracts import Floats, Ints
 from incentiva.core.errors import IncentivaError
 from incentiva.core.validation import checked_seed, whole
 from incentiva.principals.single_agent import AgentPrincipal
-from incentiva.simulation.agent_loop import MEASURES, TRACED, AgentLoop
+from incentiva.simulation.agent_loop import AgentLoop
 from incentiva.simulation.assembly import AnyGame, assemble, plays_as_built
+from incentiva.simulation.measures import MEASURES, TRACED
 from incentiva.simulation.population_loop import PopulationLoop
 
 _CHECKPOINTS = 100
@@ -58,7 +59,7 @@ def play(loop: AgentLoop | PopulationLoop, rounds: int) -> Run:
     loop.play_through(marks, totals)
     trace = None
     if len(loop.trace):
-        columns: dict[str, Any] = dict(zip(TRACED, loop.trace.T))
+        columns: dict[str, np.ndarray] = dict(zip(TRACED, loop.trace.T))
         for name, kind in (("options", np.int64), ("choice", np.int64), ("searching", np.bool_)):
             columns[name] = columns[name].astype(kind)
         for name in ("regret", "action_regret"):
@@ -68,13 +69,18 @@ def play(loop: AgentLoop | PopulationLoop, rounds: int) -> Run:
 
 
 def simulate(
-    principal: Any, game: AnyGame, *, rounds: int | None = None, seed: int | None = None, trace: bool = False
+    principal: object,
+    game: AnyGame,
+    *,
+    rounds: int | None = None,
+    seed: int | None = None,
+    trace: bool = False,
 ) -> Run:
-    """Let `principal` play `game`. She keeps what she learns, as if through `offer` and `observe`.
+    """Let `principal` play `game`. It keeps what it learns, as if through `offer` and `observe`.
 
     Args:
         rounds: How many rounds to play. By default, all that are left of the principal's `horizon`.
-        seed: Seeds the agent and the rewards. The principal has her own.
+        seed: Seeds the agent and the rewards. The principal has its own.
         trace: Also keep every round's payments, choice and reward.
     """
     if rounds is None:
@@ -84,13 +90,14 @@ def simulate(
         rounds = max(principal.horizon - played, 1)
     rounds = whole("rounds", rounds)
     loop = assemble(principal, game, rounds, checked_seed(seed), trace)
-    before = vars(copy.deepcopy(principal)) if plays_as_built(principal) and principal.is_compiled else None
+    built_in = principal if isinstance(principal, AgentPrincipal) and plays_as_built(principal) else None
+    before = vars(copy.deepcopy(built_in)) if built_in and is_compilable(built_in.policy) else None
     try:
         run = play(loop, rounds)
     except IncentivaError:
         if before:
             vars(principal).update(before)
         raise
-    if isinstance(loop, AgentLoop) and plays_as_built(principal):
-        principal.rounds += rounds
+    if isinstance(loop, AgentLoop) and built_in:
+        built_in.rounds += rounds
     return run

@@ -6,7 +6,7 @@ import json
 import shutil
 import zipfile
 from pathlib import Path
-from typing import Any
+from typing import NotRequired, TypedDict
 
 import numpy as np
 import polars as pl
@@ -18,7 +18,7 @@ from incentiva.io.outputs import Notify, make_folder, save, set_aside
 from incentiva.simulation.single import Trace
 from incentiva.studies.execution.groups import Group, Tally
 from incentiva.studies.identity import describe, fingerprint
-from incentiva.studies.results import TABLES, Results
+from incentiva.studies.results import TABLES, Knowledge, Results, Rows
 from incentiva.studies.study import Study
 
 FORMAT_VERSION = 1
@@ -28,11 +28,26 @@ _OURS = [_MANIFEST, "report.html", "unfinished", "trace-*.csv", *(f"{name}.csv" 
 _OURS += [f"{name}.{kind}" for name in FIGURES for kind in ("png", "pdf")]
 
 
+class _Manifest(TypedDict):
+    format_version: int
+    incentiva_version: str
+    fingerprint: str
+    finished: bool
+    title: str
+    seed: int
+    points: Rows
+    scenario_file: str | None
+    scenarios: object
+    # These two come with the results.
+    is_contextual: NotRequired[bool]
+    knowledge: NotRequired[Knowledge | None]
+
+
 class ResultsFolder:
     def __init__(self, path: Path, study: Study, notify: Notify) -> None:
         self.path, self.notify = path, notify
         description = describe(study.scenarios)
-        self.manifest = {
+        self.manifest: _Manifest = {
             "format_version": FORMAT_VERSION,
             "incentiva_version": __version__,
             "fingerprint": fingerprint(study, description),
@@ -43,10 +58,10 @@ class ResultsFolder:
             "scenario_file": study.text,
             "scenarios": description,
         }
-        self._parts = path / "unfinished" / str(self.manifest["fingerprint"])
+        self._parts = path / "unfinished" / self.manifest["fingerprint"]
         self._numbers: dict[Group, int] = {}
 
-    def _stored(self) -> dict[str, Any] | None:
+    def _stored(self) -> _Manifest | None:
         """The manifest, if the folder is this study's."""
         with contextlib.suppress(IncentivaError):
             stored = _read_manifest(self.path)
@@ -54,7 +69,7 @@ class ResultsFolder:
         return None
 
     def finished_results(self) -> Results | None:
-        if (self._stored() or {}).get("finished"):
+        if (stored := self._stored()) and stored.get("finished"):
             with contextlib.suppress(IncentivaError):
                 results = load_results(self.path)
                 self.notify(f"{self.path} already holds this study, so it is only drawn again.")
@@ -121,7 +136,7 @@ class ResultsFolder:
             self.notify(f"{self.path} held other results, which are now in {aside}.")
 
 
-def _read_manifest(path: Path) -> dict[str, Any]:
+def _read_manifest(path: Path) -> _Manifest:
     try:
         manifest = json.loads((path / _MANIFEST).read_bytes())
         is_newer = manifest["format_version"] > FORMAT_VERSION

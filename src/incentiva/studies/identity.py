@@ -8,7 +8,7 @@ import json
 import sys
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from types import FunctionType
 
 import cloudpickle
 import numpy as np
@@ -26,7 +26,7 @@ def _digest(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()[:20]
 
 
-def describe(thing: Any, depth: int = 0) -> Any:
+def describe(thing: object, depth: int = 0) -> object:
     """`thing` as JSON values. What is too large to list stands as a digest."""
     inner = functools.partial(describe, depth=depth + 1)
     if isinstance(thing, str | int | float | None):
@@ -42,10 +42,7 @@ def describe(thing: Any, depth: int = 0) -> Any:
     if depth > _DEEPEST or inspect.ismodule(thing) or inspect.ismethod(thing):
         return type(thing).__name__
     if isinstance(thing, Mapping):
-        return {
-            str(key): inner(user_path(value) if key == "start" and isinstance(value, str) else value)
-            for key, value in thing.items()
-        }
+        return _describe_mapping(thing, depth)
     if isinstance(thing, list | tuple):
         return list(map(inner, thing))
     if isinstance(thing, functools.partial):
@@ -61,17 +58,26 @@ def describe(thing: Any, depth: int = 0) -> Any:
     public = {
         name: value for name, value in state.items() if not (is_builtin(type(thing)) and name.startswith("_"))
     }
-    return {"type": inner(type(thing))} | inner(public)
+    return {"type": inner(type(thing))} | _describe_mapping(public, depth + 1)
 
 
-def _code_digest(code: Any, depth: int) -> str:
+def _describe_mapping(mapping: Mapping[str, object], depth: int) -> dict[str, object]:
+    return {
+        str(key): describe(
+            user_path(value) if key == "start" and isinstance(value, str) else value, depth + 1
+        )
+        for key, value in mapping.items()
+    }
+
+
+def _code_digest(code: type | FunctionType, depth: int) -> str:
     """Of its file, its compiled form, and the plain values that it refers to."""
     members = (
-        [code]
-        if inspect.isfunction(code)
-        else [m for cls in code.__mro__ if not is_builtin(cls) for m in vars(cls).values()]
+        [m for cls in code.__mro__ if not is_builtin(cls) for m in vars(cls).values()]
+        if isinstance(code, type)
+        else [code]
     )
-    parts: list[Any] = [member for member in members if isinstance(member, int | float)]
+    parts: list[object] = [member for member in members if isinstance(member, int | float)]
     for function in (inspect.unwrap(member) for member in members if inspect.isfunction(member)):
         body = function.__code__
         used = [*body.co_consts, *map(function.__globals__.get, body.co_names), function.__defaults__]
@@ -84,5 +90,5 @@ def _code_digest(code: Any, depth: int) -> str:
     return _digest(json.dumps(parts).encode())
 
 
-def fingerprint(study: Study, description: Any) -> str:
+def fingerprint(study: Study, description: object) -> str:
     return _digest(json.dumps([description, study.points, package_digest()]).encode())

@@ -1,12 +1,31 @@
 """A study's results, as tidy tables."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypedDict
+
+import numpy as np
 
 from incentiva.core.errors import IncentivaError
 
-Rows = list[dict[str, Any]]
+#: A sweep adds columns of the user's choosing, so only a column's name tells what its cells hold.
+Row = dict[str, Any]
+Rows = list[Row]
 TABLES = ("summary", "curves", "differences", "bounds", "runs")
+
+
+class KnowledgeStage(TypedDict):
+    #: Each is a normal, followed by its offset.
+    faces: list[list[float]]
+    centroid: list[float]
+    truth: list[float]
+
+
+class Knowledge(TypedDict):
+    """One run's knowledge set, after each of a few numbers of cuts."""
+
+    principal: str
+    radius: float
+    stages: list[KnowledgeStage]
 
 
 @dataclass(frozen=True)
@@ -28,11 +47,11 @@ class Results:
     curves: Rows
     differences: Rows
     bounds: Rows
-    runs: dict[str, Any]
+    runs: dict[str, np.ndarray]
     is_contextual: bool = False
-    knowledge: dict[str, Any] | None = None
+    knowledge: Knowledge | None = None
 
-    def __getitem__(self, principal: str) -> dict[str, Any]:
+    def __getitem__(self, principal: str) -> Row:
         """A principal's row of the summary."""
         rows = [row for row in self.summary if row["principal"] == principal]
         if not rows:
@@ -45,7 +64,7 @@ class Results:
     def principals(self) -> list[str]:
         return list(dict.fromkeys(row["principal"] for row in self.summary))
 
-    def point_of(self, row: dict[str, Any]) -> dict[str, Any]:
+    def point_of(self, row: Row) -> Row:
         return {axis: row[axis] for axis in self.axes}
 
     def at_last_point(self, rows: Rows) -> Rows:

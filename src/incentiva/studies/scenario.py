@@ -3,14 +3,15 @@
 import dataclasses
 import re
 from collections.abc import Iterable, Mapping
-from typing import Any
 
 from incentiva.core.errors import IncentivaError
 from incentiva.core.names import one_of
 from incentiva.core.parts import Spec, located
 from incentiva.core.validation import checked_seed, whole
 from incentiva.primitives.streams import child_seed
+from incentiva.simulation.agent_loop import AgentLoop
 from incentiva.simulation.assembly import AnyGame, assemble_new
+from incentiva.simulation.population_loop import PopulationLoop
 from incentiva.simulation.single import Run, play
 
 MAX_RUNS = 10_000_000
@@ -47,20 +48,20 @@ class Scenario:
                     f"spaces and . , = + - _ ( ), unlike {name!r}"
                 )
 
-    def changed(self, principals: Iterable[str] | None = None, **fields: Any) -> "Scenario":
+    def changed(self, principals: Iterable[str] | None = None, **fields: object) -> "Scenario":
         """A copy with only the named principals, and with those of `fields` that are not None."""
         fields = {name: value for name, value in fields.items() if value is not None}
         if principals:
             wanted = [principals] if isinstance(principals, str) else principals
             names = [one_of("principal", name, self.principals) for name in wanted]
             fields["principals"] = {name: self.principals[name] for name in names}
-        return dataclasses.replace(self, **fields)
+        return dataclasses.replace(self, **fields)  # type: ignore[arg-type]
 
     def run_seed(self, run: int) -> int:
         """The seed that, given to a principal and to `simulate`, repeats run number `run`."""
         return child_seed(self.seed, whole("run", run, 0, MAX_RUNS))
 
-    def loop(self, principal: str, run: int, traced: bool = False) -> Any:
+    def loop(self, principal: str, run: int, traced: bool = False) -> AgentLoop | PopulationLoop:
         with located(f"principals.{principal}"):
             return assemble_new(
                 self.principals[principal], self.game, self.horizon, self.run_seed(run), traced

@@ -2,17 +2,18 @@
 
 import itertools
 import math
-from typing import Any
 
 import numpy as np
 
 from incentiva.core.errors import IncentivaError
+from incentiva.principals.menus.policy import KnowingPolicy
 from incentiva.simulation import bounds
-from incentiva.simulation.agent_loop import MEASURES
+from incentiva.simulation.agent_loop import AgentLoop
 from incentiva.simulation.game import ContextualGame, Game
+from incentiva.simulation.measures import MEASURES, REGRET
 from incentiva.simulation.single import checkpoints
 from incentiva.studies.execution.groups import Group, Tally
-from incentiva.studies.results import Results, Rows
+from incentiva.studies.results import Knowledge, KnowledgeStage, Results, Rows
 from incentiva.studies.scenario import Scenario
 from incentiva.studies.study import Study
 
@@ -30,7 +31,7 @@ def tabulate(study: Study, tallies: dict[Group, Tally]) -> Results:
         point, scenario, regrets = study.points[index], study.scenarios[index], {}
         for principal, parts in itertools.groupby(at_point, lambda item: item[0].principal):
             tally, key = Tally.merged([tally for _, tally in parts]), point | {"principal": principal}
-            regrets[principal] = tally.finals[:, 0]
+            regrets[principal] = tally.finals[:, REGRET]
             along = _curve(tally)
             curves += [
                 key | {"round": mark} | row
@@ -131,13 +132,16 @@ def _bounds(scenario: Scenario) -> dict[str, float]:
     )
 
 
-def _knowledge(scenario: Scenario, principal: str) -> dict[str, Any]:
-    loop, stages = scenario.loop(principal, 0), []
+def _knowledge(scenario: Scenario, principal: str) -> Knowledge | None:
+    loop = scenario.loop(principal, 0)
+    if not (isinstance(loop, AgentLoop) and isinstance(loop.policy, KnowingPolicy)):
+        return None
+    stages: list[KnowledgeStage] = []
     body, cloud = loop.policy.knowledge.body, loop.policy.knowledge.cloud
     for cuts in _CUTS_SHOWN:
         while body.count < cuts and loop.round < min(scenario.horizon, _ROUNDS_WATCHED):
             loop.play_through(np.array([loop.round + 1]), np.zeros((1, len(MEASURES))))
-        faces = np.column_stack([body.normals, body.offsets])[: body.count]
+        faces = np.column_stack(body.half_spaces)
         stages.append(
             {
                 "faces": faces.tolist(),

@@ -12,14 +12,46 @@ from incentiva.core.errors import IncentivaError
 from incentiva.core.parts import Spec
 from incentiva.core.validation import MAX_ARMS, checked_seed, number, positive, whole
 from incentiva.principals.arms.base import ArmPrincipal
-from incentiva.principals.arms.brackets import Brackets
-from incentiva.principals.policy import BasePolicy, audit_interval
+from incentiva.principals.arms.brackets import GALLOP, Brackets
+from incentiva.principals.policy import PROMPT_AUDIT, BasePolicy, audit_interval, next_side_audit, rounds_left
 
 # As a share of max_payment: enough to break a tie, and too little to matter.
 _TIE_BREAK = 1e-9
 # Probes sit above the middle of a bracket, because a refusal costs more than a little overpayment.
 _PROBE_SHARE = 0.7
+# After this many accepted probes and no refusal, they sit as far below it: the price may be tiny, or nil.
+_ACCEPTED_BEFORE_DIVING = 2
+# An arm's first probe is at T/K over this, as a share of its bracket, and at most in the middle. Among many
+# arms some are sure to be cheap, so with few rounds for each it starts low.
+_FIRST_PROBE_ROUNDS = 200
+_HIGHEST_FIRST_SHARE = 0.5
+# Probes that are open together ask different questions, spread by the golden ratio. Past this many, more add little.
+_GOLDEN_STEP = 0.618034
 _OPEN_PROBES = 40
+
+# The bandit is quoted a bracket's floor plus this share of the doubt, or of the first probe for an untried arm.
+# Both are hopeful, so that no arm is dropped for a price that has not been searched.
+_QUOTED_SHARE = 0.3
+_QUOTED_FIRST_SHARE = 0.6
+# The cost of a refusal is uncertain, so this share of the price is added to it. For that, a price is at least
+# the second share of max_payment.
+_REFUSAL_SHARE = 0.1
+_LEAST_PRICE = 0.01
+# An arm accepted n times is expected to be paid n·(1 + n / _STAYING_POWER) times more: winners keep winning.
+_STAYING_POWER = 4
+# Once prices have been seen to move, it is expected to keep its price for only this share of n.
+_MOVING_SHARE = 0.5
+# A probe saves about half of the bracket, so it pays while that is this many times a refusal's cost a round.
+_PROBE_PAYBACK = 2
+
+# An offer is reviewed when its trust has grown by one part in this many. Its tolerance moves little meanwhile.
+_REVIEW_PARTS = 3
+# An arm accepted no more often than this is not worth an audit's refusal.
+_TRUST_FOR_AUDIT = 8
+# An audit offers one tolerance below the floor, so a floor of less than this many has too little to save.
+_FLOOR_FOR_AUDIT = 2
+# The first side audit waits until each arm could have been probed a few times, and so has a floor to offer.
+_SETTLING_ROUNDS_EACH, _SETTLING_ROUNDS = 4, 20
 
 
 class AdaptiveIPAPolicy(BasePolicy):
@@ -30,8 +62,7 @@ class AdaptiveIPAPolicy(BasePolicy):
         self.max_payment = max_payment
         self.brackets = Brackets(arms, max_payment)
         self.rounds = 0
-        # Among many arms some are sure to be cheap, so a first offer starts low.
-        self.first_share = min(0.5, horizon / arms / 200)
+        self.first_share = min(_HIGHEST_FIRST_SHARE, horizon / arms / _FIRST_PROBE_ROUNDS)
         # An arm is paid its `standing` offer until its trust reaches `review_due`.
         self.standing = np.zeros(arms)
         self.review_due = np.zeros(arms)
@@ -87,7 +118,7 @@ class AdaptiveIPAPolicy(BasePolicy):
         rarely_runs()
         self.has_begun = True
         self.low_audit_due = audit_interval(self.horizon, 0)
-        self.side_audit_due = 4 * len(self.standing) + 20
+        self.side_audit_due = _SETTLING_ROUNDS_EACH * len(self.standing) + _SETTLING_ROUNDS
         for arm in range(len(self.standing)):
             self._quote(arm)
 
@@ -108,29 +139,29 @@ class AdaptiveIPAPolicy(BasePolicy):
         """Tell the bandit what the arm is likely to cost, and have its offer reviewed."""
         brackets = self.brackets
         doubt = brackets.upper[arm] - brackets.lower[arm]
-        # An arm in play would be probed if it were chosen, so a wide bracket must not count against it.
-        doubt = (
-            0.3 * min(doubt, self._tolerance(arm)) if brackets.trust[arm] else 0.6 * self.first_share * doubt
-        )
+        if brackets.trust[arm]:
+            # An arm in play would be probed if it were chosen, so a wide bracket must not count against it.
+            doubt = _QUOTED_SHARE * min(doubt, self._tolerance(arm))
+        else:
+            doubt = _QUOTED_FIRST_SHARE * self.first_share * doubt
         price = brackets.lower[arm] + doubt
         self.bandit.set_price(arm, np.inf if brackets.out_of_reach[arm] else price)
         self.review_due[arm] = 0
 
     def _refusal_cost(self, arm: int) -> float:
-        """What is lost when he goes to his favourite instead. It is uncertain, so never taken to be nil."""
+        """What is lost when the agent takes its favourite instead. It is never taken to be nil."""
         price, refuge = self.brackets.upper[arm], self.brackets.refuge
         gain = 0.0 if refuge < 0 else self.bandit.mean(arm) - price - self.bandit.mean(refuge)
-        return max(gain, 0.0) + 0.1 * max(price, 0.01 * self.max_payment)
+        return max(gain, 0.0) + _REFUSAL_SHARE * max(price, _LEAST_PRICE * self.max_payment)
 
     def _tolerance(self, arm: int) -> float:
         """The overpayment a round that is too small to be worth a refusal."""
         trust = self.brackets.trust[arm] + self.awaited[arm] + 1
-        # An arm that has kept winning will be paid for much longer, unless prices have been seen to move.
         if self.brackets.has_moved:
-            rounds_ahead = trust / 2
+            rounds_ahead = _MOVING_SHARE * trust
         else:
-            rounds_ahead = min(trust * (1 + trust / 4), max(self.horizon - self.rounds, self.rounds / 4))
-        return 2 * self._refusal_cost(arm) / rounds_ahead
+            rounds_ahead = min(trust * (1 + trust / _STAYING_POWER), rounds_left(self.horizon, self.rounds))
+        return _PROBE_PAYBACK * self._refusal_cost(arm) / rounds_ahead
 
     def _review(self, arm: int, payments: Floats) -> Bid:
         rarely_runs()
@@ -139,31 +170,31 @@ class AdaptiveIPAPolicy(BasePolicy):
         tolerance, tie_break = self._tolerance(arm), _TIE_BREAK * self.max_payment
         awaited = self.awaited[arm]
         if brackets.refusals_in_a_row[arm] == 0:
-            audit = self.rounds >= self.low_audit_due and trust > 8
-            if lower > 2 * tolerance and not awaited and (audit or brackets.floor_is_in_doubt(arm)):
-                # An overpaid agent never complains, so now and then he is offered too little.
+            audit = self.rounds >= self.low_audit_due and trust > _TRUST_FOR_AUDIT
+            is_worth_it = lower > _FLOOR_FOR_AUDIT * tolerance
+            if is_worth_it and not awaited and (audit or brackets.floor_is_in_doubt(arm)):
+                # An overpaid agent never complains, so now and then the offer is too low.
                 self.low_audit_due = self.rounds + audit_interval(self.horizon, self.rounds)
                 return Bid(arm, lower - tolerance, True)
             if upper - lower > max(tolerance, tie_break) and awaited < _OPEN_PROBES:
                 share = _PROBE_SHARE if trust else self.first_share
-                if lower == 0 and brackets.accepted_probes[arm] >= 2:
-                    share = 1 - _PROBE_SHARE  # The price may be far below `max_payment`, or nil.
-                # Probes that are open together ask different questions, spread by the golden ratio.
-                share = (share + awaited * 0.618034) % 1
+                if lower == 0 and brackets.accepted_probes[arm] >= _ACCEPTED_BEFORE_DIVING:
+                    share = 1 - _PROBE_SHARE
+                share = (share + awaited * _GOLDEN_STEP) % 1
                 return Bid(arm, lower + share * (upper - lower), True)
         margin = min(tolerance, self.max_payment - upper) if brackets.has_moved and upper > 0 else 0.0
         self.standing[arm] = upper + margin + tie_break
         if brackets.refusals_in_a_row[arm]:
             return Bid(arm, self.standing[arm], False)
         self.review_due[arm] = (
-            trust + 1 + min(math.floor(trust / 3), max(self.low_audit_due - self.rounds, 0) or trust)
+            trust
+            + 1
+            + min(math.floor(trust / _REVIEW_PARTS), max(self.low_audit_due - self.rounds, 0) or trust)
         )
         if self.rounds < self.side_audit_due:
             return Bid(arm, self.standing[arm], False)
         # Every other arm is offered what it has refused. That is free, unless one has become cheaper.
-        self.side_audit_due = (
-            self.rounds + 1 + min(self.rounds, audit_interval(self.horizon, self.rounds) // 2)
-        )
+        self.side_audit_due = next_side_audit(self.horizon, self.rounds)
         for other in range(len(self.standing)):
             payments[other] = max(brackets.lower[other] - tie_break, 0.0)
         payments[arm] = self.standing[arm]
@@ -180,13 +211,14 @@ class AdaptiveIPAPolicy(BasePolicy):
         elif choice == arm:
             contradicted = brackets.accepted(arm, bid.amount)
         else:
-            step = 4 * max(self._tolerance(arm), brackets.upper[arm] - brackets.lower[arm])
+            step = GALLOP * max(self._tolerance(arm), brackets.upper[arm] - brackets.lower[arm])
             contradicted = brackets.refused(arm, bid.amount, choice, step, self.rounds)
             self._quote(arm)
         self._quote(choice)
         if contradicted:
             self.contradictions += 1
-            self.side_audit_due = min(self.side_audit_due, self.rounds + (0 if arm == SEVERAL else 20))
+            delay = 0 if arm == SEVERAL else PROMPT_AUDIT
+            self.side_audit_due = min(self.side_audit_due, self.rounds + delay)
 
 
 class AdaptiveIPA(ArmPrincipal):
@@ -194,7 +226,7 @@ class AdaptiveIPA(ArmPrincipal):
 
     Args:
         arms: The number of options.
-        horizon: How many rounds are expected. She carries on after them.
+        horizon: How many rounds are expected. The principal carries on after them.
         max_payment: An upper bound on every arm's price.
         noise: The scale of the rewards' noise. The default bandit estimates it if it is not given.
         bandit: As for `IPA`, but one of your own needs `set_price`, because prices keep changing here.

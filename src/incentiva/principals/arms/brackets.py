@@ -6,7 +6,16 @@ from incentiva.compilation import Compiled
 
 # After this many accepted probes in a row, the refusal that set the bracket's floor is in doubt.
 _SUSPICIOUS_RUN = 5
-_GALLOP = 4
+#: A bracket that has missed its price is widened this many times, so that a far price is reached in few steps.
+GALLOP = 4
+# As a share of max_payment, the least width to gallop from. A closed bracket would never open again.
+_LEAST_WIDTH = 1e-6
+# When a price moves, trust in it is divided by this: the arm may still be good, but is less sure to last.
+_TRUST_LOST = 4
+# The slip rate starts from half a slip in ten rounds, so that an early refusal is not taken for a change.
+_PRIOR_SLIPS, _PRIOR_ROUNDS = 0.5, 10
+# A price has risen once slips would explain fewer than this many such runs of refusals in the whole game so far.
+_RUNS_BY_CHANCE = 0.2
 
 
 class Brackets(Compiled):
@@ -23,9 +32,9 @@ class Brackets(Compiled):
         self.is_rising = np.zeros(arms, np.bool_)
         #: Arms that were refused even at `max_payment`.
         self.out_of_reach = np.zeros(arms, np.bool_)
-        #: Where he went when he last refused.
+        #: What the agent chose at the last refusal.
         self.refuge = -1
-        #: Refusals that the next reply took back: a measure of how often he errs.
+        #: Refusals that the next reply took back: a measure of how often the agent errs.
         self.slips = 0
         self.has_moved = False
 
@@ -40,7 +49,7 @@ class Brackets(Compiled):
         self.is_rising[arm] = False
         self.refusals_in_a_row[arm], self.out_of_reach[arm] = 0, False
         if amount < self.lower[arm]:
-            reach = _GALLOP * max(self.upper[arm] - amount, 1e-6 * self.max_payment)
+            reach = GALLOP * max(self.upper[arm] - amount, _LEAST_WIDTH * self.max_payment)
             self.lower[arm], self.upper[arm] = max(amount - reach, 0.0), amount
             self.accepted_probes[arm] = _SUSPICIOUS_RUN
             return True
@@ -50,7 +59,7 @@ class Brackets(Compiled):
         return False
 
     def refused(self, arm: int, amount: float, choice: int, step: float, rounds: int) -> bool:
-        """He took `choice` for nothing. Returns whether that was a contradiction.
+        """The agent took `choice` for nothing. Returns whether that was a contradiction.
 
         If the price has to be raised, it is raised by `step`.
         """
@@ -67,10 +76,11 @@ class Brackets(Compiled):
                 self.accepted_probes[arm] = 0
             return contradicted
         self.refusals_in_a_row[arm] += 1
-        slip_rate = (self.slips + 0.5) / (rounds + 10)
-        if credible and slip_rate ** self.refusals_in_a_row[arm] * (rounds + 10) < 0.2:
+        chances = rounds + _PRIOR_ROUNDS
+        slip_rate = (self.slips + _PRIOR_SLIPS) / chances
+        if credible and slip_rate ** self.refusals_in_a_row[arm] * chances < _RUNS_BY_CHANCE:
             self.has_moved = self.is_rising[arm] = True
-            self.trust[arm] = np.floor(self.trust[arm] / _GALLOP)
+            self.trust[arm] = np.floor(self.trust[arm] / _TRUST_LOST)
             self.out_of_reach[arm] = amount > self.max_payment
             self.lower[arm] = min(amount, self.max_payment)
             self.upper[arm] = min(amount + step, self.max_payment)

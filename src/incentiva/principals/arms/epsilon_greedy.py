@@ -13,6 +13,8 @@ from incentiva.principals.policy import BasePolicy
 
 # It keeps a bound for every pair of arms.
 MAX_ARMS = 5_000
+# As a share of max_payment. A cycle of bounds that is negative only by rounding is no contradiction.
+_ROUNDING = 1e-12
 
 
 class EpsilonGreedyPolicy(BasePolicy):
@@ -76,7 +78,7 @@ class EpsilonGreedyPolicy(BasePolicy):
         """Lower the estimates until every bound holds (Bellman-Ford). False if that is impossible."""
         self.unsettled.fill(False)
         self.unsettled[changed] = True
-        slack = 1e-12 * self.max_payment
+        slack = _ROUNDING * self.max_payment
         for _ in range(len(self.means) + 1):
             lowered = False
             for chosen in range(len(self.means)):

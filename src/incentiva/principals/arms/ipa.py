@@ -140,6 +140,6 @@ class IPA(ArmPrincipal):
         at_limit = bid.amount >= self.max_payment + self.policy.margin
         if choice != bid.option and at_limit and not self.policy.bandit.counts[bid.option]:
             raise IncentivaError(
-                f"the agent refused {bid.amount:g} on arm {bid.option}, and every smaller offer: his price "
+                f"the agent refused {bid.amount:g} on arm {bid.option}, and every smaller offer: its price "
                 f"is above max_payment ({self.max_payment:g}). Start a principal with a larger one"
             )

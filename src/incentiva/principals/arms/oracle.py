@@ -1,8 +1,7 @@
 """The oracle: a bandit that is told the agent's prices. It is the only principal that sees them."""
 
-from typing import Any
-
 import numpy as np
+from numpy.typing import ArrayLike
 
 from incentiva.bandits import priced_bandit
 from incentiva.compilation import inline, kernel, rarely_runs
@@ -10,6 +9,7 @@ from incentiva.core.contracts import Bid, Floats, PricedBandit, RewardFeed
 from incentiva.core.parts import Spec
 from incentiva.core.validation import checked_seed, floats, number, whole
 from incentiva.primitives.preferences import Preferences
+from incentiva.primitives.rounding import LEAST_PAYMENT, ROUNDING
 from incentiva.principals.arms.base import ArmPrincipal
 from incentiva.principals.policy import BasePolicy
 
@@ -18,7 +18,7 @@ from incentiva.principals.policy import BasePolicy
 @inline
 def winning_payment(preferences: Preferences, option: int) -> float:
     """An option's price, plus the few rounding errors that it takes to win under any tie rule."""
-    rounding = 1e-15 * (abs(preferences.top) + abs(preferences.values[option])) + 1e-300
+    rounding = ROUNDING * (abs(preferences.top) + abs(preferences.values[option])) + LEAST_PAYMENT
     return preferences.price(option) + rounding
 
 
@@ -52,8 +52,8 @@ class OraclePolicy(BasePolicy):
         self.priced_version = self.preferences.version
 
 
-def known_preferences(agent_rewards: Any) -> Preferences:
-    """A scenario shares the agent's own `Preferences`, so that the oracle follows him when they change."""
+def known_preferences(agent_rewards: ArrayLike | Preferences) -> Preferences:
+    """A scenario shares the agent's own `Preferences`, so that the oracle follows them when they change."""
     if isinstance(agent_rewards, Preferences):
         return agent_rewards
     weights = floats("agent_rewards", agent_rewards)
@@ -61,7 +61,7 @@ def known_preferences(agent_rewards: Any) -> Preferences:
 
 
 class Oracle(ArmPrincipal):
-    """Pays each arm's exact price, and learns only her own rewards. Other arguments are as for `IPA`.
+    """Pays each arm's exact price, and learns only its own rewards. Other arguments are as for `IPA`.
 
     Args:
         agent_rewards: What each arm is worth to the agent, s.
@@ -69,7 +69,7 @@ class Oracle(ArmPrincipal):
 
     def __init__(
         self,
-        agent_rewards: Any,
+        agent_rewards: ArrayLike | Preferences,
         horizon: int,
         *,
         bandit: Spec = "ucb",

@@ -95,8 +95,7 @@ class KnowingPrincipal(MenuPrincipal):
     @property
     def half_spaces(self) -> tuple[Floats, Floats]:
         """(normals, offsets): the knowledge set is the part of the ball where normals @ s ≤ offsets."""
-        body = self.policy.knowledge.body
-        return body.normals[: body.count].copy(), body.offsets[: body.count].copy()
+        return self.policy.knowledge.body.half_spaces
 
     def prices(self, actions: ArrayLike) -> Floats:
         """The estimated price of each action on a menu."""

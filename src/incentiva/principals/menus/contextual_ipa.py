@@ -6,23 +6,25 @@ from incentiva.core.contracts import SEVERAL, Bid, Floats, LinearBandit
 from incentiva.core.parts import Spec
 from incentiva.core.validation import MAX_DIM, checked_seed, number, positive, whole
 from incentiva.geometry import KnowledgeSet, ProjectedVolume
-from incentiva.geometry.pairs import menu_width, widest_pair
+from incentiva.geometry.pairs import widest_pair
 from incentiva.geometry.projected_volume import paper_thinness
+from incentiva.primitives.rounding import rounding_of_sum
 from incentiva.primitives.streams import Purpose, Stream
 from incentiva.principals.menus.base import KnowingPrincipal, prices_under
-from incentiva.principals.policy import BasePolicy
+from incentiva.principals.menus.policy import KnowingPolicy
 
 # As a share of the largest value on a menu, floating point certifies no width below this.
 _FINEST = 1e-11
+# In units of agent_bound·‖a‖. No price exceeds 2, so with this on two actions the agent takes one of them.
+_SEARCH_PAYMENT = 3
 
 
-class ContextualIPAPolicy(BasePolicy):
+class ContextualIPAPolicy(KnowingPolicy):
     def __init__(self, dim: int, horizon: int, agent_bound: float, bandit: LinearBandit, rng: Stream) -> None:
-        super().__init__()
+        super().__init__(KnowledgeSet(dim, agent_bound, rng))
         self.bandit = bandit
         self.horizon = horizon
         self.agent_bound = agent_bound
-        self.knowledge = KnowledgeSet(dim, agent_bound, rng)
         self.search = ProjectedVolume(self.knowledge, agent_bound * paper_thinness(dim, horizon))
         self.longest_action = 0.0
 
@@ -39,8 +41,8 @@ class ContextualIPAPolicy(BasePolicy):
             wanted = self.bandit.select(menu, prices)
             return Bid(wanted, prices[wanted] + margin, False)
 
-        # No price exceeds 2·agent_bound·longest, so he takes one of the two, and shows which he prefers.
-        base = 3 * self.agent_bound * longest
+        # The two are equally good under the estimate, so the agent's choice cuts through it.
+        base = _SEARCH_PAYMENT * self.agent_bound * longest
         lead = dot(self.search.estimate, difference(menu[first], menu[second]))
         for option in range(len(menu)):
             payments[option] = 0.0
@@ -62,13 +64,9 @@ class ContextualIPAPolicy(BasePolicy):
                         menu, other, payments[other], choice, payments[choice]
                     )
 
-    def width(self, menu: Floats) -> float:
-        self.knowledge.certify()
-        return menu_width(self.knowledge.ellipsoid, menu)
-
     def _rule_out(self, menu: Floats, declined: int, forgone: float, choice: int, paid: float) -> bool:
-        """Cut off the preferences under which he would have taken `declined`. If that is all, start again."""
-        rounding = 1e-15 * (menu.shape[1] + 4) * (paid + forgone)
+        """Cut off the preferences under which `declined` would have won. If that is all, start again."""
+        rounding = rounding_of_sum(menu.shape[1]) * (paid + forgone)
         if self.search.cut(difference(menu[declined], menu[choice]), paid - forgone + rounding):
             return True
         self.search.reset()

@@ -1,8 +1,7 @@
 """The contextual oracle: a linear bandit that is told the agent's prices."""
 
-from typing import Any
-
 import numpy as np
+from numpy.typing import ArrayLike
 
 from incentiva.bandits import linear_bandit
 from incentiva.compilation.linalg import dot, longest_row
@@ -10,6 +9,7 @@ from incentiva.core.contracts import Bid, Floats, LinearBandit
 from incentiva.core.parts import Spec
 from incentiva.core.validation import MAX_DIM, checked_seed, number, positive, whole
 from incentiva.primitives.preferences import Preferences
+from incentiva.primitives.rounding import LEAST_PAYMENT, rounding_of_sum
 from incentiva.principals.arms.oracle import known_preferences
 from incentiva.principals.menus.base import MenuPrincipal, prices_under
 from incentiva.principals.policy import BasePolicy
@@ -25,9 +25,9 @@ class ContextualOraclePolicy(BasePolicy):
         weights = self.preferences.weights
         prices = prices_under(weights, menu)
         wanted = self.bandit.select(menu, prices)
-        # Enough to win under any tie rule, in whatever order the agent adds up his values.
-        rounding = 1e-15 * (len(weights) + 4) * np.sqrt(dot(weights, weights)) * longest_row(menu) + 1e-300
-        return Bid(wanted, prices[wanted] + rounding, False)
+        # Enough to win under any tie rule, in whatever order the agent adds up the values.
+        rounding = rounding_of_sum(len(weights)) * np.sqrt(dot(weights, weights)) * longest_row(menu)
+        return Bid(wanted, prices[wanted] + (rounding + LEAST_PAYMENT), False)
 
     def learn(self, menu: Floats, payments: Floats, bid: Bid, choice: int, reward: float) -> None:
         self.bandit.update(menu[choice], reward)
@@ -43,7 +43,7 @@ class ContextualOracle(MenuPrincipal):
 
     def __init__(
         self,
-        agent_rewards: Any,
+        agent_rewards: ArrayLike | Preferences,
         horizon: int,
         *,
         bandit: Spec = "cw-oful",

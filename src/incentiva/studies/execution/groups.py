@@ -7,7 +7,8 @@ import numpy as np
 from incentiva.core.contracts import Floats
 from incentiva.core.parts import located
 from incentiva.primitives.streams import child_seeds
-from incentiva.simulation.agent_loop import MEASURES
+from incentiva.simulation.agent_loop import AgentLoop
+from incentiva.simulation.measures import MEASURES, REGRET
 from incentiva.simulation.replay import Replay, can_replay
 from incentiva.simulation.single import checkpoints
 from incentiva.studies.study import Study
@@ -37,7 +38,7 @@ class Tally(NamedTuple):
     @staticmethod
     def of(totals: Floats, first_run: int) -> "Tally":
         finals, mean = totals[:, -1].copy(), totals.mean(axis=0)
-        regrets = totals[: max(CURVES_KEPT - first_run, 0), :, 0].copy()
+        regrets = totals[: max(CURVES_KEPT - first_run, 0), :, REGRET].copy()
         totals -= mean
         return Tally(finals, mean, np.einsum("rcm,rcm->cm", totals, totals), regrets)
 
@@ -70,7 +71,8 @@ def play_group(study: Study, group: Group) -> Tally:
     for index in range(group.runs):
         loop = scenario.loop(group.principal, group.first_run + index)
         with located(f"principals.{group.principal}"):
-            if index == 0 and group.runs > 1 and not scenario.game.is_random and can_replay(loop):
+            repeats = index == 0 and group.runs > 1 and not scenario.game.is_random
+            if repeats and isinstance(loop, AgentLoop) and can_replay(loop):
                 Replay(loop).play_runs(child_seeds(scenario.seed, group.first_run, group.runs), marks, totals)
                 break
             loop.play_through(marks, totals[index])

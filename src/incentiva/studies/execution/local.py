@@ -5,11 +5,13 @@ import contextlib
 import queue
 import threading
 from collections.abc import Callable, Generator
-from typing import Any
+from typing import TYPE_CHECKING
 
 from incentiva.studies.execution.groups import Group, Tally, play_group
 from incentiva.studies.study import Study
 
+if TYPE_CHECKING:
+    import loky
 # A study that ends sooner than this is not worth starting processes for.
 _PATIENCE_SECONDS = 0.25
 _IDLE_SECONDS = 20
@@ -22,8 +24,9 @@ def play_locally(
 
     Compiled runs share threads. Others go to processes, and this one works too while they start.
     """
-    waiting, finished, over = collections.deque(groups), queue.SimpleQueue[Any](), threading.Event()
-    pools: list[Any] = []
+    waiting, over = collections.deque(groups), threading.Event()
+    finished = queue.SimpleQueue[tuple[Group, Tally] | BaseException]()
+    pools: list[loky.ProcessPoolExecutor] = []
 
     def work(start: Callable[[], Callable[[Group], Tally] | None]) -> None:
         try:

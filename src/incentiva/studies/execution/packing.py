@@ -1,16 +1,14 @@
 """Send a study, with the user's own classes in it, to another process or machine."""
 
 import functools
-import itertools
 import pickle
 import sys
 import sysconfig
 
-import cloudpickle
-import numba.cloudpickle
 from threadpoolctl import threadpool_limits
 
 from incentiva.compilation.cache import package_digest
+from incentiva.compilation.pickling import dumps_by_value
 from incentiva.core.errors import IncentivaError
 from incentiva.studies.execution.groups import Group, Tally, play_group
 from incentiva.studies.study import Study
@@ -27,17 +25,8 @@ def pack(study: Study) -> bytes:
         and "-packages" not in file
         and name == module.__name__
         and name.partition(".")[0] != "incentiva"
-        and name not in cloudpickle.list_registry_pickle_by_value()
     ]
-    # Numba pickles compiled functions with a copy of cloudpickle of its own.
-    registrations = list(itertools.product((cloudpickle, numba.cloudpickle), theirs))
-    for pickler, module in registrations:
-        pickler.register_pickle_by_value(module)
-    try:
-        return pickle.dumps((package_digest(), cloudpickle.dumps(study)))
-    finally:
-        for pickler, module in registrations:
-            pickler.unregister_pickle_by_value(module)
+    return pickle.dumps((package_digest(), dumps_by_value(study, theirs)))
 
 
 @functools.lru_cache(maxsize=1)
