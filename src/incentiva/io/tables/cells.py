@@ -38,13 +38,21 @@ def cells_from(values: Column) -> Cells:
     if not isinstance(values, pl.Series):
         if isinstance(dtype := getattr(values, "dtype", None), np.dtype) and dtype.kind in "iuf":
             values = pl.Series(np.asarray(values))
+        elif type(values) is np.ndarray and values.dtype.kind == "b":
+            values = pl.Series(values)
+        elif type(values) is np.ndarray and values.dtype.kind == "M":
+            return Cells(_datetime_text(values))
         else:
-            values = list(values)
-            if set(map(type, values)) in ({str}, {float}):
+            values = (
+                values.tolist() if type(values) is np.ndarray and values.dtype.kind in "UTO" else list(values)
+            )
+            if set(map(type, values)) in ({str}, {float}, {bool}, {datetime.date}):
                 values = pl.Series(values)
     if isinstance(values, pl.Series):
-        if values.dtype == pl.String:
-            return Cells(values.fill_null(""))
+        if values.dtype in (pl.String, pl.Categorical, pl.Enum, pl.Date):
+            return Cells(values.cast(pl.String).fill_null(""))
+        if values.dtype == pl.Boolean:
+            return Cells(values.cast(pl.String).str.to_uppercase().fill_null(""))
         if values.dtype.is_numeric():
             text = values.cast(pl.String)
             if values.dtype.is_float():
@@ -52,11 +60,16 @@ def cells_from(values: Column) -> Cells:
             return Cells(text.fill_null(""), values.cast(pl.Float64).fill_nan(None))
         values = values.to_list()
     text = pl.Series([cell_text(value) for value in values], dtype=pl.String)
-    is_number = {kind: _is_number(kind) for kind in set(map(type, values))}
-    if not any(is_number.values()):
+    numeric = {kind: is_number(kind) for kind in set(map(type, values))}
+    if not any(numeric.values()):
         return Cells(text)
-    was_text = pl.Series([not is_number[type(value)] for value in values])
+    was_text = pl.Series([not numeric[type(value)] for value in values])
     return Cells(text, text.cast(pl.Float64, strict=False).set(was_text, None))
+
+
+def _datetime_text(moments: np.ndarray) -> pl.Series:
+    distinct, places = np.unique(moments.view(np.int64), return_inverse=True)
+    return pl.Series(distinct.view(moments.dtype).astype(str).tolist(), dtype=pl.String).gather(places)
 
 
 def cell_text(value: object) -> str:
@@ -79,5 +92,5 @@ def cell_text(value: object) -> str:
     return str(value)
 
 
-def _is_number(kind: type) -> bool:
+def is_number(kind: type) -> bool:
     return issubclass(kind, numbers.Real | Decimal) and kind is not bool

@@ -13,7 +13,10 @@ MISSING = ["", "na", "n/a", "nan", "null", "none", "<na>"]
 _TRUTH = {"true": "1", "yes": "1", "false": "0", "no": "0"}
 # Not the cent sign: 50¢ is not 50.
 _CURRENCY = r"(?:(?:us|[acr])?[\p{Sc}&&[^¢]]|usd|eur|gbp|chf|jpy|cny|inr|cad|aud|sek|nok|dkk|pln|kr|zł)"
-_SIMPLE = r"^-?(?:[0-9]+(?:\.(?:[0-9]{1,2}|[0-9]{4,}))?|0\.[0-9]{3})$"
+SIMPLE = r"^-?(?:[0-9]+(?:\.(?:[0-9]{1,2}|[0-9]{4,}))?|0\.[0-9]{3})$"
+INFINITY = r"^(?i:[-+]?inf(inity)?)$"
+# A quick test that every number, truth value and mark for a missing one passes, and few names do.
+COULD_BE_NUMBER = rf"^(?i:(?:\P{{L}}|e|{_CURRENCY})*|{'|'.join([*_TRUTH, *MISSING])})$"
 _THOUSANDS_OR_DECIMAL = r"^[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}(e-2)?$"
 
 
@@ -81,7 +84,7 @@ class Numerals:
         stored = np.full(len(self.text), np.nan) if cells.stored is None else cells.stored.to_numpy()
         self.with_point, self.with_comma = stored.copy(), stored.copy()
         # Most cells are plain digits with at most a decimal point, and need none of the work below.
-        simple = self.text.str.contains(_SIMPLE).to_numpy() & np.isnan(stored)
+        simple = self.text.str.contains(SIMPLE).to_numpy() & np.isnan(stored)
         digits = self.text.filter(simple)
         self.with_point[simple] = values = digits.cast(pl.Float64).to_numpy()
         self.with_comma[simple] = np.where(digits.str.contains(".", literal=True).to_numpy(), np.nan, values)
@@ -104,7 +107,7 @@ class Numerals:
     @cached_property
     def is_numeric(self) -> bool:
         # Failed formulas and infinities belong to numeric columns, where reading them then fails aloud.
-        failed = self.text.str.contains(rf"{EXCEL_ERROR}|^(?i:[-+]?inf(inity)?)$").to_numpy()
+        failed = self.text.str.contains(f"{EXCEL_ERROR}|{INFINITY}").to_numpy()
         return bool(self.readable.any() and (self.readable | self.blank | failed).all())
 
     @cached_property
@@ -112,6 +115,12 @@ class Numerals:
         only_point = self.readable & np.isnan(self.with_comma)
         only_comma = self.readable & np.isnan(self.with_point)
         return Evidence(only_point.any(), only_comma.any(), (only_comma & self.has_point).any())
+
+    def values(self, decimal: str | None) -> np.ndarray:
+        """With this decimal mark. Without one, with whichever fits, and a point if both do."""
+        if decimal:
+            return self.with_point if decimal == "." else self.with_comma
+        return np.where(np.isnan(self.with_point), self.with_comma, self.with_point)
 
     def currencies(self) -> pl.Series:
         """Each cell's currency sign, or null."""
@@ -123,21 +132,19 @@ class Notation:
     """How one file writes its numbers. Parts taken from a table share it, so they read as the whole does."""
 
     def __init__(self, columns: Sequence[Cells], decimal: str | None, point_is_usual: bool) -> None:
-        self._columns, self.decimal, self._point_is_usual = columns, decimal, point_is_usual
+        self.columns, self.decimal, self._point_is_usual = columns, decimal, point_is_usual
         self._numerals: dict[int, Numerals] = {}
 
     def numerals(self, column: int) -> Numerals:
         if column not in self._numerals:
-            self._numerals[column] = Numerals(self._columns[column])
+            self._numerals[column] = Numerals(self.columns[column])
         return self._numerals[column]
 
     def values(self, column: int) -> np.ndarray:
         """NaN wherever a cell is blank, is no number, or could be two numbers."""
         numerals = self.numerals(column)
-        if self.decimal:
-            return numerals.with_point if self.decimal == "." else numerals.with_comma
-        values = np.where(np.isnan(numerals.with_point), numerals.with_comma, numerals.with_point)
-        if not numerals.two_ways.any():
+        values = numerals.values(self.decimal)
+        if self.decimal or not numerals.two_ways.any():
             return values
         seen = numerals.evidence
         if not (seen.decimal_point or seen.decimal_comma):
@@ -160,7 +167,7 @@ class Notation:
     @cached_property
     def _evidence(self) -> Evidence:
         seen = Evidence()
-        for column, cells in enumerate(self._columns):
+        for column, cells in enumerate(self.columns):
             if cells.text.str.contains(r"^[^a-z]*[.,][0-9]|^[0-9].*[.,][0-9]").any():
                 numerals = self.numerals(column)
                 # A stray 1,2 among remarks says nothing about the numbers.

@@ -12,7 +12,7 @@ from incentiva.core.names import PADDING
 from incentiva.io.files import FilePath, user_path
 from incentiva.io.tables.decoding import check_encoding, decode
 from incentiva.io.tables.delimited import read_delimited
-from incentiva.io.tables.memory import InMemory, columns_of
+from incentiva.io.tables.memory import IN_MEMORY, InMemory, columns_of
 from incentiva.io.tables.numerals import Notation
 from incentiva.io.tables.repeats import refuse_repeated_header
 from incentiva.io.tables.table import Sheet, Table
@@ -41,10 +41,7 @@ def read_table(
     whose numbers leave it open. `sheet` chooses among the sheets of a workbook, and `encoding` names
     that of a text file; other sources ignore them.
     """
-    if decimal not in (None, ".", ","):
-        raise IncentivaError(f"decimal must be '.' or ',', not {decimal!r}")
-    if encoding is not None:
-        check_encoding(encoding)
+    check_options(decimal, encoding)
     expect = [expect] if isinstance(expect, str) else list(expect)
     found = (
         _from_file(user_path(source), expect, sheet, encoding)
@@ -53,12 +50,23 @@ def read_table(
     )
     table = Table(found, decimal)
     table.require(expect)
-    if not len(table):
-        raise IncentivaError(f"{table.name} has column names but no rows")
+    require_rows(found)
     refuse_repeated_header(found, expect)
     if isinstance(source, str | os.PathLike):
         _refuse_totals(found, decimal)
     return table
+
+
+def check_options(decimal: str | None, encoding: str | None) -> None:
+    if decimal not in (None, ".", ","):
+        raise IncentivaError(f"decimal must be '.' or ',', not {decimal!r}")
+    if encoding is not None:
+        check_encoding(encoding)
+
+
+def require_rows(sheet: Sheet) -> None:
+    if not len(sheet):
+        raise IncentivaError(f"{sheet.name} has column names but no rows")
 
 
 def _refuse_totals(sheet: Sheet, decimal: str | None) -> None:
@@ -93,11 +101,9 @@ def _from_file(path: Path, expect: Sequence[str], sheet: str | None, encoding: s
 
 
 def _from_memory(source: InMemory) -> Sheet:
-    name = "the table"
-    columns = columns_of(name, source)
+    columns = columns_of(IN_MEMORY, source)
     if not columns:
-        raise IncentivaError(f"{name} is empty")
+        raise IncentivaError(f"{IN_MEMORY} is empty")
     headers = [header.strip(PADDING) for header, _ in columns]
-    return Sheet(
-        name, headers, [cells.trimmed() for _, cells in columns], np.arange(len(columns[0][1].text)) + 1
-    )
+    cells = [cells.trimmed() for _, cells in columns]
+    return Sheet(IN_MEMORY, headers, cells, np.arange(len(cells[0].text)) + 1)

@@ -44,14 +44,14 @@ class Table:
         self.name = sheet.name
         self.columns = list(sheet.headers)
         self._sheet = sheet
-        self._kept = np.arange(len(sheet))
-        self._notation = Notation(sheet.columns, decimal, sheet.point_is_usual)
+        self.kept = np.arange(len(sheet))
+        self.notation = Notation(sheet.columns, decimal, sheet.point_is_usual)
         self._positions: dict[str, list[int]] = {}
         for position, header in enumerate(sheet.headers):
             self._positions.setdefault(plain(header), []).append(position)
 
     def __len__(self) -> int:
-        return len(self._kept)
+        return len(self.kept)
 
     def __contains__(self, column: str) -> bool:
         return plain(column) in self._positions
@@ -60,12 +60,12 @@ class Table:
         return f"<Table {self.name}: {len(self):,} rows of {_listed(self.columns)}>"
 
     def place(self, index: int) -> str:
-        return self._sheet.place(self._kept[index])
+        return self._sheet.place(self.kept[index])
 
     def take(self, mask_or_indices: ArrayLike) -> "Table":
         """Some of the rows, which keep their places."""
         part = copy.copy(self)
-        part._kept = self._kept[as_indices(mask_or_indices, len(self))]
+        part.kept = self.kept[as_indices(mask_or_indices, len(self))]
         return part
 
     def require(self, columns: Sequence[str]) -> None:
@@ -86,30 +86,30 @@ class Table:
     def text(self, column: str, *, problems: Problems | None = None) -> pl.Series:
         """The cells as typed and trimmed, with "" for a blank."""
         header, text, failed = self._text(column)
-        self._report(problems, failed, lambda i: _excel_error(header, text[i]))
+        self._report(problems, failed, lambda i: excel_error(header, text[i]))
         return text
 
     def is_numeric(self, column: str) -> bool:
         """Whether the column, in the whole source, has numbers and otherwise only blanks."""
-        return self._notation.numerals(self._position(column)).is_numeric
+        return self.notation.numerals(self.position(column)).is_numeric
 
     def numbers(self, column: str, *, blank_ok: bool = False, problems: Problems | None = None) -> np.ndarray:
         """Finite floats. NaN stands for an allowed blank, or for a cell that was added to `problems`."""
         header, text, failed = self._text(column)
-        position = self._position(column)
-        numerals = self._notation.numerals(position)
-        values = self._notation.values(position)[self._kept]
-        bad = ~np.isfinite(values) & ~(numerals.blank[self._kept] & blank_ok)
-        signs = numerals.currencies().gather(self._kept)
+        position = self.position(column)
+        numerals = self.notation.numerals(position)
+        values = self.notation.values(position)[self.kept]
+        bad = ~np.isfinite(values) & ~(numerals.blank[self.kept] & blank_ok)
+        signs = numerals.currencies().gather(self.kept)
         usual = signs.drop_nulls().first()
         foreign = (signs != (usual or "")).fill_null(False).to_numpy() & ~bad
 
         def fault(index: int) -> str:
             if failed[index]:
-                return _excel_error(header, text[index])
+                return excel_error(header, text[index])
             if foreign[index]:
                 return f"{header} is {text[index]!r}, but earlier rows are in {usual!s}"
-            return f"{header} {self._notation.fault(position, int(self._kept[index]))}"
+            return f"{header} {self.notation.fault(position, int(self.kept[index]))}"
 
         self._report(problems, bad | foreign, fault)
         values[bad | foreign] = np.nan
@@ -136,7 +136,7 @@ class Table:
 
         def fault(index: int) -> str:
             if failed[index]:
-                return _excel_error(header, text[index])
+                return excel_error(header, text[index])
             if blank[index]:
                 return f"{header} is blank"
             # Among thousands of ids the nearest is slow to find, and is somebody else's.
@@ -146,15 +146,19 @@ class Table:
         self._report(problems, (codes < 0) & ~(blank & blank_ok), fault)
         return codes
 
-    def _position(self, column: str) -> int:
-        self.require([column])
-        return self._positions[plain(column)][0]
+    def positions(self, columns: Sequence[str]) -> list[int]:
+        """Where these are in `columns`. Fails as `require` does."""
+        self.require(columns)
+        return [self._positions[plain(column)][0] for column in columns]
+
+    def position(self, column: str) -> int:
+        return self.positions([column])[0]
 
     def _text(self, column: str) -> tuple[str, pl.Series, np.ndarray]:
         """A column's header, its text, and which of its cells are failed formulas."""
-        position = self._position(column)
+        position = self.position(column)
         header = self._sheet.headers[position]
-        text = self._sheet.columns[position].text.gather(self._kept).alias(header)
+        text = self._sheet.columns[position].text.gather(self.kept).alias(header)
         return header, text, text.str.contains(EXCEL_ERROR).to_numpy()
 
     def _report(self, problems: Problems | None, bad: np.ndarray, fault: Callable[[int], str]) -> None:
@@ -170,7 +174,7 @@ def _look_up(text: pl.Series, names: pl.Series, codes: np.ndarray) -> np.ndarray
     return found["code"].fill_null(-1).to_numpy().astype(np.int64)
 
 
-def _excel_error(header: str, text: str) -> str:
+def excel_error(header: str, text: str) -> str:
     return f"{header} holds the Excel error {text}; correct the cell and save again"
 
 
