@@ -1,6 +1,7 @@
 """Turn dates into days since 1970, and never guess between 4 March and 3 April."""
 
 import datetime
+import re
 
 import numpy as np
 import polars as pl
@@ -42,6 +43,7 @@ _ISO = {
     r"^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}$": "%Y-%m-%dT%H:%M:%S",
     r"^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}Z$": "%Y-%m-%dT%H:%M:%SZ",
 }
+_ANY_ISO = re.compile("|".join(_ISO))
 _COULD_BE_DATE = r"(?i)^(?:[0-9]{1,4}[-/. a-z]+[0-9]{1,2}|[a-z]{3,9}\.?[- ][0-9])"
 
 
@@ -57,6 +59,14 @@ def days_of(moment: datetime.date | np.datetime64) -> float:
         return (moment - _EPOCH.date()).days
     epoch = _EPOCH if moment.tzinfo is None else _EPOCH.replace(tzinfo=datetime.UTC)
     return (moment - epoch) / _DAY
+
+
+def days_if_iso(text: str) -> float | None:
+    """A short cut past Polars for a single text. None leaves it to `read_dates`."""
+    try:
+        return days_of(datetime.datetime.fromisoformat(text)) if _ANY_ISO.fullmatch(text) else None
+    except ValueError:
+        return None
 
 
 def date_text(days: float) -> str:

@@ -56,9 +56,9 @@ def split_values(values: Column) -> Split:
     """Split a list, an array, or a Polars or pandas series, without turning its numbers into text."""
     if isinstance(values, pl.Series):
         return _split_polars(values)
-    if not hasattr(values, "dtype"):
+    kind = getattr(getattr(values, "dtype", None), "kind", None)
+    if kind is None:
         return _split_objects(values if isinstance(values, list) else list(values))
-    kind = values.dtype.kind
     if isinstance(values, np.ma.MaskedArray):
         return _split_objects([None if cell is np.ma.masked else cell for cell in values])
     if kind in "iufb":

@@ -1,5 +1,6 @@
 """What a text says by itself, in a column that may hold anything."""
 
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -8,8 +9,8 @@ from numpy.typing import NDArray
 
 from incentiva.core.names import PADDING
 from incentiva.io.tables.cells import EXCEL_ERROR, Cells
-from incentiva.io.tables.dates import read_dates
-from incentiva.io.tables.numerals import COULD_BE_NUMBER, INFINITY, Numerals
+from incentiva.io.tables.dates import days_if_iso, read_dates
+from incentiva.io.tables.numerals import COULD_BE_NUMBER, INFINITY, SIMPLE, Numerals
 
 Texts = Sequence[str] | pl.Series
 Meanings = NDArray[np.void]
@@ -20,6 +21,7 @@ BLANK, LABEL, PADDED_LABEL, FAILED, NUMBER, TWO_NUMBERS, DATE, DAY_FIRST, MONTH_
 _MEANING = np.dtype([("value", "f8"), ("month_first", "f8"), ("currency", "u4"), ("kind", "u1")], align=True)
 # Not T and F: they would be the same as Y and N in a column of one-letter codes, and F is often "female".
 _INITIALS = {"Y": "yes", "y": "yes", "N": "no", "n": "no"}
+_SIMPLE = re.compile(SIMPLE)
 
 # A call to Polars costs as much as thousands of look-ups, so short columns remember their texts.
 _FEW_TEXTS = 2_000
@@ -36,16 +38,32 @@ def meanings_of(texts: Texts, decimal: str | None) -> Meanings:
     if len(texts) > _FEW_TEXTS:
         return _interpret(as_series(texts), decimal)
     known = _remembered[decimal]
-    found = [known.get(text, b"") for text in texts]
+    if len(known) > _MOST_REMEMBERED:
+        known.clear()
+    found = [known.get(text) or _if_plain(text, decimal) for text in texts]
     if new := [place for place, meaning in enumerate(found) if not meaning]:
-        if len(known) > _MOST_REMEMBERED:
-            known.clear()
         words = [texts[place] for place in new]
-        for place, text, meaning in zip(new, words, _interpret(as_series(words), decimal)):
-            found[place] = meaning.tobytes()
-            if len(text) <= _LONGEST_REMEMBERED:
-                known[text] = found[place]
+        for place, meaning in zip(new, _interpret(as_series(words), decimal)):
+            found[place] = _remember(texts[place], meaning, decimal)
     return np.frombuffer(b"".join(found), _MEANING)
+
+
+def _remember(text: str, meaning: Meanings | np.void, decimal: str | None) -> bytes:
+    packed = meaning.tobytes()
+    if len(text) <= _LONGEST_REMEMBERED:
+        _remembered[decimal][text] = packed
+    return packed
+
+
+def _if_plain(text: str, decimal: str | None) -> bytes:
+    """Amounts and times are seldom seen twice, so their usual spellings do not wait for Polars."""
+    if decimal != "," and _SIMPLE.fullmatch(text):
+        value, kind = float(text), NUMBER
+    elif (days := days_if_iso(text)) is not None:
+        value, kind = days, DATE
+    else:
+        return b""
+    return _remember(text, np.array((value, value, 0, kind), _MEANING), decimal)
 
 
 def _interpret(typed: pl.Series, decimal: str | None) -> Meanings:
