@@ -62,8 +62,8 @@ def split_values(values: Column) -> Split:
     if isinstance(values, np.ma.MaskedArray):
         return _split_objects([None if cell is np.ma.masked else cell for cell in values])
     if kind in "iufb":
-        if hasattr(values, "to_numpy"):  # pandas, whose types may be nullable
-            values = values.to_numpy(dtype=float, na_value=np.nan)
+        if to_numpy := getattr(values, "to_numpy", None):  # pandas, whose types may be nullable
+            values = to_numpy(dtype=float, na_value=np.nan)
         return Split(np.array(values, float))
     if kind == "M":
         return Split(days_of_array(np.asarray(values, "datetime64[us]")), True)
