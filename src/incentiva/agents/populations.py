@@ -8,7 +8,7 @@ import numpy as np
 
 from incentiva.choice.data import MAX_POPULATION_ARMS, People, checked_people
 from incentiva.choice.logit import probabilities
-from incentiva.choice.offers import Prospects, best_offers, boosts_of
+from incentiva.choice.offers import Prospects, best_offers
 from incentiva.core.contracts import Floats, Ints
 from incentiva.core.errors import IncentivaError
 from incentiva.core.names import known_keys
@@ -21,7 +21,7 @@ _TYPES = 64
 
 
 class Population:
-    """A person is one of `menus` and one of some equally common types. Only her menu can be seen.
+    """A person is one of `menus` and one of some equally common types. Only the menu can be seen.
 
     Args:
         utilities: menus × types × options, before payment.
@@ -47,7 +47,8 @@ class Population:
         typical = (
             self.utilities.mean(axis=1),
             np.tile(values, (count, 1)),
-            boosts_of(responses[None]),
+            np.ones((count, self.arms, 1)),
+            responses[None, None],
             np.zeros(count, int),
             tops,
         )

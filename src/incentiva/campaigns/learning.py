@@ -118,5 +118,7 @@ def _outcomes(ledger: Ledger, offers: Offers) -> Outcomes:
         offers.payments.clip(0) / UNIT,
         offers.choices,
         offers.rewards if values is None else np.array(values)[offers.choices],
+        offers.numbers - 1,
+        ledger.of_batches(offers.rows, "first_offer") - 1,
         offers.rows["intent"].to_list(),
     )

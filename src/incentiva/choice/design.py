@@ -1,4 +1,4 @@
-"""The terms of an option's utility: a constant, features, and the response to its payment."""
+"""The terms of a plain logit: a constant, features, and a straight response to the payment."""
 
 import functools
 import itertools
@@ -8,8 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from incentiva.choice.data import Choices, People
-from incentiva.choice.response import KNOTS, basis
-from incentiva.core.contracts import Floats
+from incentiva.core.contracts import Floats, Ints
 
 RESPONSES = ("flexible", "logit", "jump")
 
@@ -52,7 +51,7 @@ class Design:
     @staticmethod
     def around(form: Form, people: People) -> "Design":
         # With people along the last axis, every sum below runs over long rows.
-        features, mask = (np.ascontiguousarray(array.T) for array in people)
+        features, mask = (np.ascontiguousarray(array.T) for array in (people.features, people.available))
         highest = np.where(mask, features, -np.inf).max(axis=1)
         personal = (highest == np.where(mask, features, np.inf).min(axis=1)).all(axis=1)
         if form.cost is not None:
@@ -88,11 +87,7 @@ class Design:
     @property
     def pays_through_cost(self) -> bool:
         """Whether the straight part of the response is the cost's weight, and no parameter of its own."""
-        return self.form.cost is not None and self.form.response != "flexible"
-
-    def typical_person(self) -> People:
-        """One person, with every option at its average features."""
-        return People(self.centres[None], np.ones((1, self.form.arms), bool))
+        return self.form.cost is not None
 
     def feature_slot(self, feature: int) -> int:
         """The parameter of a feature of the options."""
@@ -109,8 +104,6 @@ class Design:
 
     def money_terms(self, payments: Floats) -> Floats:
         shares = payments / self.form.max_payment
-        if self.form.response == "flexible":
-            return basis(shares)
         terms = np.stack([shares > 0, shares], axis=-1)
         return terms[..., int(self.form.response == "logit") : 2 - self.pays_through_cost]
 
@@ -121,10 +114,20 @@ class Design:
             terms[:, :, self.feature_slot(self.form.cost)] -= choices.payments / self.scales[self.form.cost]
         return terms
 
-    def utilities(self, people: People, parameters: Floats) -> Floats:
-        """Before payment, and -∞ where an option is not available. `parameters` may have a row a person."""
-        weights = parameters[..., : self.base_size, None]
-        return np.where(people.available, (self.base_terms(people) @ weights)[..., 0], -np.inf)
+    def effects(self, people: People, parameters: Floats, draws: Ints) -> tuple[Floats, Floats]:
+        base = (self.base_terms(people) @ parameters[draws, : self.base_size, None])[..., 0]
+        return base, np.ones((*base.shape, 1))
+
+    def curves(self, parameters: Floats, payments: Floats) -> Floats:
+        return self.responses(payments.ravel(), parameters).reshape(len(parameters), 1, *payments.shape)
+
+    def feature_weights(self, people: People, parameters: Floats) -> dict[int, Floats]:
+        return {
+            feature: np.c_[np.zeros(len(parameters)), self.personal_weights(feature, parameters)]
+            if self.personal[feature]
+            else self.feature_weight(feature, parameters)
+            for feature in range(self.form.dim)
+        }
 
     def responses(self, payments: Floats, parameters: Floats) -> Floats:
         """The utility of each of `payments`, for each row of `parameters`."""
@@ -143,15 +146,3 @@ class Design:
         others = self.form.arms - 1
         start = self.blocks.of_person.start + others * int(self.personal[:feature].sum())
         return parameters[..., start : start + others] / self.scales[feature]
-
-    def cost_tie(self) -> Floats:
-        """A precision matrix that draws a flexible response toward the line that the cost's weight gives."""
-        if self.form.cost is None:
-            return np.zeros((self.size, self.size))
-        gaps = np.zeros((len(KNOTS), self.size))
-        gaps[:, self.blocks.response] = np.eye(len(KNOTS))
-        gaps[:, self.feature_slot(self.form.cost)] = (
-            KNOTS * self.form.max_payment / self.scales[self.form.cost]
-        )
-        spread = 0.25 * (np.minimum.outer(KNOTS, KNOTS) + 0.25)
-        return gaps.T @ np.linalg.solve(spread, gaps)

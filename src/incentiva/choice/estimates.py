@@ -1,5 +1,6 @@
 """What a belief says, with intervals."""
 
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -7,12 +8,16 @@ import numpy as np
 
 from incentiva.choice.belief import Belief, Draws
 from incentiva.choice.data import People
-from incentiva.choice.design import Design
+from incentiva.choice.knowledge import Tallies
 from incentiva.choice.logit import probabilities
 from incentiva.choice.offers import best_offers
 from incentiva.core.contracts import Floats, Ints
 
-_DRAWS = 600
+_DRAWS = 500
+# People × options: for the figures at the posterior's mean, and for how they vary from draw to draw.
+SAMPLE_CELLS, _VARYING_CELLS = 40_000, 500
+# The chance that money has no effect must be below this: a ratio has no bounded interval while it may be zero.
+_DOUBT_OF_MONEY = 0.005
 _CURVE_POINTS = 61
 _FEWEST_PEOPLE = 30
 _FEWEST_CHOICES = 5
@@ -37,7 +42,8 @@ class Estimates:
     """
     Attributes:
         people: How many outcomes these rest on.
-        notes: Why they cannot be relied on yet. Empty if they can.
+        enough_data: Whether they can be relied on yet.
+        notes: Why not, if they cannot; then any suspect cells and useless columns.
         payments: The payments at which `take_up` is given.
         take_up: options × payments: the share who take an option, if it alone is paid and they have it.
         best_offer: The best payment on each option without a budget, averaged over the people who have it.
@@ -51,104 +57,114 @@ class Estimates:
     take_up: Interval
     best_offer: Interval
     money_values: dict[int, Interval]
-
-    @property
-    def enough_data(self) -> bool:
-        return not self.notes
+    enough_data: bool
 
 
-def cautions(tallies: Floats, knows_cost: bool) -> list[str]:
-    """What the tallies of `Evidence` show to be missing."""
-    taken, met, paid, squares, _ = tallies
+def cautions(tallies: Tallies, knows_cost: bool) -> list[str]:
+    """What the tallies show to be missing."""
     notes = []
-    if taken.sum() < _FEWEST_PEOPLE:
+    if tallies.people < _FEWEST_PEOPLE:
         return [
-            f"too little data: there are {taken.sum():.0f} outcomes, and at least {_FEWEST_PEOPLE} are needed"
+            f"too little data: there are {tallies.people} outcomes, and at least {_FEWEST_PEOPLE} are needed"
         ]
-    if taken.sum() - taken.max() < _FEWEST_CHOICES:
+    if tallies.people - tallies.taken.max() < _FEWEST_CHOICES:
         notes.append("nearly everyone chose the same option, so there is little to learn from")
-    if not knows_cost and np.all(squares * met - paid**2 <= 1e-9 * squares * met):
+    squares = tallies.paid_squares * tallies.met
+    if not knows_cost and np.all(squares - tallies.paid_sum**2 <= 1e-9 * squares):
         notes.append("the payments never varied, so their effect cannot be told from the data")
     return notes
 
 
-def money_slopes(design: Design, parameters: Floats, typical_payment: float) -> Floats:
-    """The utility of one unit of money: the cost's weight, or else the response's slope to a typical payment."""
-    if design.form.cost is not None:
-        return -design.feature_weight(design.form.cost, parameters)
-    return design.responses(np.array([typical_payment]), parameters)[:, 0] / typical_payment
+def personal_take_up(
+    belief: Belief, people: People, parameters: Floats, payments: Floats
+) -> Iterator[Floats]:
+    """For each draw, people × options × payments: the chance of taking an option if it alone is paid."""
+    bases, weights = belief.utility.effects(people, parameters, np.arange(len(parameters))[:, None])
+    for base, own, curves in zip(bases, weights, belief.utility.curves(parameters, payments)):
+        shares = probabilities(np.where(people.available, base, -np.inf))[:, :, None]
+        boosted = shares * np.exp((own @ curves).clip(-300, 300))
+        yield boosted / (1 - shares + boosted)
 
 
-def take_up(design: Design, people: People, parameters: Floats, payments: Floats) -> Floats:
-    """draws × options × payments"""
-    boosts = np.exp(design.responses(payments, parameters).clip(-300, 300))
-    base, with_option = design.base_terms(people), np.maximum(people.available.sum(axis=0), 1)
-    curves = np.empty((len(parameters), design.form.arms, len(payments)))
-    for draw, (row, boost) in enumerate(zip(parameters, boosts)):
-        shares = probabilities(np.where(people.available, base @ row[: design.base_size], -np.inf))[
-            :, :, None
-        ]
-        curves[draw] = (shares * boost / (1 - shares + shares * boost)).sum(axis=0) / with_option[:, None]
-    return curves
-
-
-def _mean_best_offers(belief: Belief, people: People, draws: Draws, top_levels: Ints) -> Floats:
+def _best_offers(belief: Belief, people: People, draws: Draws, top_levels: Ints) -> Floats:
     count = len(draws.parameters)
-    everyone = people.take(np.tile(np.arange(people.size), count))
-    tops = np.tile(top_levels, (everyone.size, 1))
-    prospects = belief.prospects(everyone, draws, np.arange(count).repeat(people.size), tops)
-    payments = best_offers(prospects, belief.levels).payments.reshape(count, people.size, -1)
-    return payments.sum(axis=1) / np.maximum(people.available.sum(axis=0), 1)
+    prospects = belief.prospects(people, draws, np.arange(count)[:, None], top_levels * people.available)
+    return best_offers(prospects, belief.levels).payments.reshape(count, people.size, -1)
+
+
+def _averaged(
+    figures: Callable[[People, Draws], Iterable[Floats]], people: People, draws: Draws, centre: Draws
+) -> tuple[Floats, Floats]:
+    """The mean of people × options × ... figures over those who have each option: at the centre, and in each draw.
+
+    Every draw for everyone would take too long, so a few people show how the draws differ from the centre.
+    """
+
+    def mean(some: People, each: Floats) -> Floats:
+        return (each.sum(axis=0).T / np.maximum(some.available.sum(axis=0), 1)).T
+
+    few = people.take(slice(None, None, people.available.size // _VARYING_CELLS + 1))
+    (everyone,), (those_few,) = figures(people, centre), figures(few, centre)
+    middle = mean(people, everyone)
+    varied = np.array([mean(few, each) for each in figures(few, draws)]) + middle - mean(few, those_few)
+    # These people are themselves only a sample of the population.
+    scatter = np.sqrt(mean(people, np.maximum(mean(people, everyone**2) - middle**2, 0)[None]))
+    return middle, varied + np.multiply.outer(np.random.default_rng(0).standard_normal(len(varied)), scatter)
 
 
 def estimate(
     belief: Belief,
     people: People,
-    tallies: Floats,
+    tallies: Tallies,
     top_levels: Ints,
     level: float,
-    payments: Floats | None = None,
+    payments: Floats,
+    cost: int,
 ) -> Estimates:
     """`people` stand for the population. The draws have a seed of their own, so no offer depends on this."""
-    design, form, rng = belief.design, belief.design.form, np.random.default_rng(0)
-    if not people.size or (not form.dim and people.available.all()):
-        people = design.typical_person()
-    draws, centre = belief.draw(rng, _DRAWS), belief.draw(rng, 1, spread=0)
-    if payments is None:
-        payments = np.r_[0, form.max_payment / 1000, np.linspace(0, form.max_payment, _CURVE_POINTS)[1:]]
-    people = people.take(slice(None, None, max(people.size * form.arms // 3000, 1)))
-    curves = take_up(design, people, draws.parameters, payments)
-    few = people.take(slice(None, None, max(people.size * form.arms // 600, 1)))
-    offers = _mean_best_offers(belief, few, draws, top_levels)
-    best_offer = Interval.of(offers, level, _mean_best_offers(belief, few, centre, top_levels)[0])
+    if not people.dim and people.values is None and people.available.all():
+        people = people.take(slice(1))
+    draws, centre = belief.draw(np.random.default_rng(0), _DRAWS), belief.centre()
+    _, curves = _averaged(
+        lambda some, d: personal_take_up(belief, some, d.parameters, payments), people, draws, centre
+    )
+    best, offers = _averaged(lambda some, d: _best_offers(belief, some, d, top_levels), people, draws, centre)
+    best_offer = Interval.of(offers.clip(0, belief.levels[-1]), level, best)
+    if not belief.levels_are_exact:
+        # The best offer is known only to the nearest level.
+        gaps = np.diff(belief.levels, append=belief.levels[-1])
+        below, above = (
+            gaps[(np.searchsorted(belief.levels, bound) - 1).clip(0)] / 2 * (top_levels > 0)
+            for bound in best_offer[1:]
+        )
+        low, high = (best_offer.low - below).clip(0), (best_offer.high + above).clip(0, belief.levels[-1])
+        best_offer = best_offer._replace(low=low, high=high)
 
-    # The best offer is known only to the nearest level.
-    gaps = np.diff(belief.levels, append=belief.levels[-1])
-    below, above = (
-        gaps[(np.searchsorted(belief.levels, bound) - 1).clip(0)] / 2 * (top_levels > 0)
-        for bound in best_offer[1:]
-    )
-    best_offer = best_offer._replace(
-        low=(best_offer.low - below).clip(0), high=(best_offer.high + above).clip(0, belief.levels[-1])
-    )
+    notes, money_values = cautions(tallies, knows_cost=cost >= 0), {}
+    if not notes:
+        few = people.take(slice(None, None, people.available.size // (4 * _VARYING_CELLS) + 1))
+        weights = belief.utility.feature_weights(few, draws.parameters)
+        slopes = -weights[cost] if cost >= 0 else money_slopes(belief, few, draws.parameters, tallies)
+        if np.quantile(slopes, _DOUBT_OF_MONEY) > 0:
+            money_values = {
+                feature: Interval.of((each.T / slopes).T, level) for feature, each in weights.items()
+            }
+        elif np.quantile(slopes, 0.95) < 0:
+            notes.append("take-up falls as the payment rises: check which option the payments are on")
+        elif people.dim:
+            notes.append("money has no clear effect yet, so features cannot be valued in it")
+    take_up = Interval.of(curves.clip(0, 1), level)
+    return Estimates(tallies.people, tuple(notes), payments, take_up, best_offer, money_values, not notes)
 
-    notes = cautions(tallies, knows_cost=form.cost is not None)
-    typical = tallies[2].sum() / tallies[4].sum() if tallies[4].any() else form.max_payment
-    slopes, money_values = money_slopes(design, draws.parameters, typical), {}
-    # A ratio has no bounded interval while its denominator may be zero.
-    if not notes and np.quantile(slopes, 0.005) > 0:
-        for feature in range(form.dim):
-            if design.personal[feature]:
-                weights = np.c_[np.zeros(_DRAWS), design.personal_weights(feature, draws.parameters)]
-                money_values[feature] = Interval.of(weights / slopes[:, None], level)
-            else:
-                money_values[feature] = Interval.of(
-                    design.feature_weight(feature, draws.parameters) / slopes, level
-                )
-    elif not notes and np.quantile(slopes, 0.95) < 0:
-        notes.append("take-up falls as the payment rises: check which option the payments are on")
-    elif not notes and form.dim:
-        notes.append("money has no clear effect yet, so features cannot be valued in it")
-    return Estimates(
-        int(tallies[0].sum()), tuple(notes), payments, Interval.of(curves, level), best_offer, money_values
-    )
+
+def money_slopes(belief: Belief, people: People, parameters: Floats, tallies: Tallies) -> Floats:
+    """For each draw, the utility of one unit of money to the average person, up to a typical payment."""
+    typical = tallies.paid_sum.sum() / tallies.paid_people.sum()
+    _, weights = belief.utility.effects(people, parameters, np.arange(len(parameters))[:, None])
+    average = np.average(weights.mean(axis=1), axis=1, weights=tallies.paid_people)
+    return (average * belief.utility.curves(parameters, np.array([typical]))[..., 0]).sum(axis=1) / typical
+
+
+def curve_payments(ceiling: float) -> Floats:
+    """Where to draw take-up: from nothing, through the least payment, to the largest."""
+    return np.r_[0, ceiling / 1000, np.linspace(0, ceiling, _CURVE_POINTS)[1:]]

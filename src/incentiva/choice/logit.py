@@ -20,6 +20,10 @@ class Quadratic(NamedTuple):
     precision: Floats
     linear: Floats
 
+    @staticmethod
+    def zero(size: int) -> "Quadratic":
+        return Quadratic(np.zeros((size, size)), np.zeros(size))
+
     def plus(self, other: "Quadratic") -> "Quadratic":
         return Quadratic(self.precision + other.precision, self.linear + other.linear)
 

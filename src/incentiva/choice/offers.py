@@ -8,6 +8,8 @@ import numpy as np
 
 from incentiva.compilation import kernel
 from incentiva.core.contracts import Floats, Ints
+from incentiva.core.errors import IncentivaError
+from incentiva.core.validation import floats, whole
 
 _MAX_LEVELS = 300
 
@@ -29,9 +31,17 @@ def payment_levels(max_payment: float, step: float | None, count: int = 100) -> 
     return np.minimum(exact, max_payment)
 
 
-def boosts_of(responses: Floats) -> Floats:
-    """The factor by which each payment raises an option's odds. Nobody is put off by more money."""
-    return np.exp(np.minimum(np.maximum.accumulate(responses, axis=1), 300))
+def checked_amounts(amounts: object, max_payment: float, step: float | None = None) -> Floats:
+    """The only payments that exist, in order. Nothing can always be offered."""
+    levels = np.union1d(floats("amounts", amounts), [0.0])
+    if levels[0] < 0 or levels[-1] > max_payment or len(levels) < 2:
+        raise IncentivaError(
+            f"amounts must lie between 0 and max_payment ({max_payment:g}), with one above 0"
+        )
+    if step and not np.allclose(levels / step, np.round(levels / step), rtol=1e-12, atol=1e-6):
+        raise IncentivaError(f"amounts must be multiples of step ({step:g})")
+    whole("the number of amounts", len(levels), 2, 1_000)
+    return levels
 
 
 class Prospects(NamedTuple):
@@ -39,35 +49,38 @@ class Prospects(NamedTuple):
 
     utilities: Floats  # people × options, before payment
     values: Floats  # people × options
-    boosts: Floats  # draws × levels
-    draws: Ints  # each person's row of `boosts`
+    weights: Floats  # people × options × curves: a payment adds the weighted sum of the curves to the utility
+    curves: Floats  # draws × curves × levels
+    draws: Ints  # each person's row of `curves`
     top_levels: Ints  # people × options: the highest level that may be offered
 
     def take(self, rows: slice | Ints) -> "Prospects":
         return Prospects(
             self.utilities[rows].copy(),
             self.values[rows].copy(),
-            self.boosts,
+            self.weights[rows].copy(),
+            self.curves,
             self.draws[rows].copy(),
             self.top_levels[rows].copy(),
         )
 
 
-class Plan(NamedTuple):
+class Best(NamedTuple):
     payments: Floats
     #: Each person's expected payment.
     costs: Floats
 
 
-def best_offers(prospects: Prospects, levels: Floats, money_weight: float = 1.0) -> Plan:
+def best_offers(prospects: Prospects, levels: Floats, money_weight: float = 1.0) -> Best:
     """The payments that maximise each person's expected value less `money_weight` times the payment."""
     odds = np.exp(np.maximum(prospects.utilities - prospects.utilities.max(axis=1, keepdims=True), -300))
     odds[np.isneginf(prospects.utilities)] = 0
-    return Plan(
+    return Best(
         *_dinkelbach(
             odds,
             prospects.values,
-            prospects.boosts,
+            prospects.weights,
+            prospects.curves,
             prospects.draws,
             prospects.top_levels,
             levels,
@@ -78,7 +91,14 @@ def best_offers(prospects: Prospects, levels: Floats, money_weight: float = 1.0)
 
 @kernel
 def _dinkelbach(
-    odds: Floats, values: Floats, boosts: Floats, draws: Ints, top_levels: Ints, levels: Floats, weight: float
+    odds: Floats,
+    values: Floats,
+    weights: Floats,
+    curves: Floats,
+    draws: Ints,
+    top_levels: Ints,
+    levels: Floats,
+    weight: float,
 ) -> tuple[Floats, Floats]:
     """An offer earns more than r exactly when Σ odds·boost·(value - payment - r) > 0.
 
@@ -86,15 +106,27 @@ def _dinkelbach(
     best offer in a few steps.
     """
     payments, costs = np.zeros(odds.shape), np.zeros(len(odds))
+    boosts, tops = np.ones((odds.shape[1], len(levels))), np.zeros(odds.shape[1], np.int64)
     for person in range(len(odds)):
-        boost, earned = boosts[draws[person]], np.inf
+        own, earned, least = curves[draws[person]], np.inf, values[person].min()
+        for option in range(odds.shape[1]):
+            response, tops[option] = 0.0, 0
+            for level in range(1, top_levels[person, option] + 1):
+                if weight * levels[level] >= values[person, option] - least:
+                    break
+                height = 0.0
+                for curve in range(len(own)):
+                    height += weights[person, option, curve] * own[curve, level]
+                # A payment that does no more than a smaller one is never best.
+                boosts[option, level] = math.exp(min(height, 300.0)) if height > response else 0.0
+                response, tops[option] = max(response, height), level
         for turn in range(100):
             total = net = cost = 0.0
             for option in range(odds.shape[1]):
-                margin, pick = values[person, option] - earned, 0
+                margin, pick, boost = values[person, option] - earned, 0, boosts[option]
                 if margin > 0 and odds[person, option] > 0:
                     best = boost[0] * margin
-                    for level in range(1, top_levels[person, option] + 1):
+                    for level in range(1, tops[option] + 1):
                         gain = boost[level] * (margin - weight * levels[level])
                         if gain > best:
                             best, pick = gain, level

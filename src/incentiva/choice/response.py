@@ -8,23 +8,35 @@ import functools
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from incentiva.core.contracts import Floats
+from incentiva.core.contracts import Floats, Ints
 
 #: As shares of the largest payment.
 KNOTS = np.r_[0, 0.003, 0.01, np.linspace(0.025, 1, 40)]
 _SHAPES = 3500
 
 
-def basis(shares: Floats) -> Floats:
-    """The weight of each knot's height in the response to each payment, along a new last axis."""
-    flat = np.minimum(shares, 1).ravel()
-    weights = np.zeros((len(flat), len(KNOTS)))
-    paid = np.flatnonzero(flat > 0)
-    left = np.minimum(np.searchsorted(KNOTS, flat[paid], "right") - 1, len(KNOTS) - 2)
-    across = (flat[paid] - KNOTS[left]) / (KNOTS[left + 1] - KNOTS[left])
-    weights[paid, left], weights[paid, left + 1] = 1 - across, across
-    return weights.reshape(*shares.shape, len(KNOTS))
+def _between(shares: Floats) -> tuple[Ints, Floats, Floats]:
+    """Each payment's knot on the left, and the weights of that knot and the next."""
+    within = np.minimum(shares, 1)
+    left = np.minimum(np.searchsorted(KNOTS, within, "right") - 1, len(KNOTS) - 2)
+    across = (within - KNOTS[left]) / (KNOTS[left + 1] - KNOTS[left])
+    return left, (1 - across) * (shares > 0), across
+
+
+def basis(shares: Floats, factors: Floats | float = 1.0) -> NDArray[np.float32]:
+    """knots × payments: the weight of each knot's height in the response to each payment, times `factors`."""
+    (left, on_left, on_right), columns = _between(shares), np.arange(len(shares))
+    weights = np.zeros((len(KNOTS), len(shares)), np.float32)
+    weights[left, columns], weights[left + 1, columns] = factors * on_left, factors * on_right
+    return weights
+
+
+def heights_at(heights: Floats, shares: Floats) -> Floats:
+    """For each row of `heights`, the response to each payment."""
+    left, on_left, on_right = _between(shares)
+    return heights[:, left] * on_left + heights[:, left + 1] * on_right
 
 
 class ShapePrior(NamedTuple):

@@ -68,6 +68,7 @@ class _ContextualOracle(_Oracle):
 class _NoOffer(PrincipalSettings):
     arms: Count
     dim: Unchecked = None
+    features: Unchecked = None
     values: Unchecked = None
 
 
@@ -84,6 +85,7 @@ class _OnAGrid(_Paying):
     levels: Count | None = None
     offers: Unchecked = None
     step: Positive | None = None
+    amounts: Unchecked = None
     payable: Unchecked = None
 
 
@@ -97,9 +99,11 @@ class _ABTest(_OnAGrid):
 
 class _Population(_Paying):
     step: Positive | None = None
+    amounts: Unchecked = None
     payable: Unchecked = None
     noise: NotNegative | None = None
     start: Unchecked = None
+    dates: Unchecked = None
     seed: Seed | None = None
 
 

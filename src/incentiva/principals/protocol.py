@@ -55,6 +55,9 @@ class Outcomes(NamedTuple):
     payments: Floats
     choices: Ints
     rewards: Floats
+    #: How many offers had been made before each one, and before its batch.
+    rounds: Ints
+    batches: Ints
     intents: Intents | None = None
 
 

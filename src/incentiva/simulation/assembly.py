@@ -14,8 +14,9 @@ from incentiva.principals.menus.contextual_oracle import ContextualOracle
 from incentiva.principals.own import own_policy
 from incentiva.principals.population.base import BatchPrincipal
 from incentiva.principals.single_agent import AgentPrincipal
-from incentiva.simulation.agent_loop import TRACED, AgentLoop
+from incentiva.simulation.agent_loop import AgentLoop
 from incentiva.simulation.game import BaseGame, World
+from incentiva.simulation.measures import TRACED
 from incentiva.simulation.population_loop import PopulationGame, PopulationLoop
 
 AnyGame = BaseGame | PopulationGame

@@ -154,7 +154,7 @@ class PopulationLoop:
                 if isinstance(principal, AgentPrincipal)
                 else 2 * bool(population.dim)
             )
-            offers = [one_by_one.offer(*person[:told]) for person in zip(*people)]
+            offers = [one_by_one.offer(*person[:told]) for person in zip(people.features, people.available)]
             payments = [getattr(offer, "payments", offer) for offer in offers]
         payments = floats("the principal's payments", payments, ndim=2)
         if payments.shape != people.available.shape or payments.min() < 0:

@@ -87,9 +87,12 @@ class Ledger:
 
     def ids_of(self, rows: pl.DataFrame) -> pl.Series:
         """The ids that users know these rows of `offers` by."""
+        return offer_ids(rows["id"].to_numpy(), rows["person"], self.of_batches(rows, "salt"))
+
+    def of_batches(self, rows: pl.DataFrame, column: str) -> Ints:
+        """For each of these rows of `offers`, a column of its batch."""
         batches, which = np.unique(rows["batch"].to_numpy(), return_inverse=True)
-        salts = self.matching(schema.batches.c.id, batches)["salt"].to_numpy()
-        return offer_ids(rows["id"].to_numpy(), rows["person"], salts[which])
+        return self.matching(schema.batches.c.id, batches)[column].to_numpy()[which]
 
     def change_settings(self, **changes: Any) -> None:
         self.settings = dataclasses.replace(self.settings, **changes)

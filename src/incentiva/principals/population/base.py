@@ -1,16 +1,19 @@
 """What every principal of a population shares: batches, open offers, and a budget that is never overspent."""
 
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from incentiva.choice.data import MAX_POPULATION_ARMS, MAX_POPULATION_DIM, People, checked_people
+from incentiva.choice.data import MAX_POPULATION_ARMS, People
 from incentiva.core.contracts import SEVERAL, Floats, Ints
 from incentiva.core.errors import IncentivaError
 from incentiva.core.validation import by_option, checked_seed, floats, number, positive, whole
+from incentiva.io.tables import TableSource
 from incentiva.primitives.streams import Purpose, child_seed
 from incentiva.principals.offer import Offer
+from incentiva.principals.population.reader import PeopleReader, Worth
 from incentiva.principals.protocol import Outcomes, Principal, Standing, beyond_budget
 
 
@@ -40,17 +43,20 @@ class BatchPrincipal(Principal[Batch]):
         horizon: int,
         max_payment: float,
         dim: int | None,
-        values: ArrayLike | None,
+        values: Worth | None,
         budget: float | None,
         seed: int | None,
+        features: Sequence[str] | None = None,
     ) -> None:
         super().__init__(whole("horizon", horizon))
         self.arms = whole("arms", arms, 1, MAX_POPULATION_ARMS)
         self.max_payment = positive("max_payment", max_payment)
-        self.dim = whole("dim", dim or 0, 0, MAX_POPULATION_DIM)
-        self.values = None if values is None else self.for_each_option("values", values)
+        self.reader = PeopleReader.of(self.arms, dim, features, values)
+        self.dim = self.reader.dim
+        #: What each option is worth, if that is known and the same for everyone.
+        self.values = None if self.reader.value_columns else self.reader.values
         self.budget = None if budget is None else number("budget", budget, low=0)
-        self.rng = np.random.default_rng(child_seed(checked_seed(seed), Purpose.PRINCIPAL))
+        self._seed = child_seed(checked_seed(seed), Purpose.PRINCIPAL)
         #: What has been paid, and the most that open offers could cost.
         self.paid = self.reserved = 0.0
 
@@ -65,14 +71,15 @@ class BatchPrincipal(Principal[Batch]):
         ]
         return np.isin(np.arange(self.arms), options)
 
-    def offer_batch(self, people: ArrayLike, available: ArrayLike | None = None) -> Batch:
+    def offer_batch(self, people: TableSource | ArrayLike, available: ArrayLike | None = None) -> Batch:
         """Offers to many people at once.
 
         Args:
-            people: How many or, with `dim` set, their features: an array of shape (people, arms, dim).
+            people: A table with a row for each person: a mapping of columns, a data frame or a file. Or how many
+                there are or, with `dim` set, an array of shape (people, arms, dim).
             available: people × arms: which options each of them has. By default, all.
         """
-        checked = checked_people(people, available, self.arms, self.dim)
+        checked = self.reader.read(people, available)
         standing = Standing(self.rounds, self.budget, self.paid, self.reserved)
         payments = self.plan(checked, standing).payments * checked.available
         if self.budget is not None:
@@ -82,14 +89,19 @@ class BatchPrincipal(Principal[Batch]):
         self.reserved += float(payments.max(axis=1).sum())
         return batch
 
-    def offer(self, actions: ArrayLike | None = None, available: ArrayLike | None = None) -> Offer:
-        """An offer to one person. With `dim` set, `actions` has a row of features for each option."""
+    def offer(
+        self, actions: Mapping[str, object] | ArrayLike | None = None, available: ArrayLike | None = None
+    ) -> Offer:
+        """An offer to one person: a mapping from columns to cells or, with `dim` set, a row of features for each option."""
         if actions is None and self.dim:
-            raise IncentivaError(
-                f"this principal has features: call offer(actions), of shape ({self.arms}, {self.dim})"
+            wanted = (
+                "a mapping of its features"
+                if self.reader.features
+                else f"an array of shape ({self.arms}, {self.dim})"
             )
-        menus: Any = 1 if actions is None else [actions]
-        batch = self.offer_batch(menus, available)
+            raise IncentivaError(f"this principal has features: call offer with {wanted}")
+        person: Any = 1 if actions is None else [actions]
+        batch = self.offer_batch(person, available)
         offer = Offer()
         offer._bid, offer._menu, offer._several = (SEVERAL, 0.0, False), None, batch._payments[0]
         offer._principal, offer._round, offer._options = self._name, batch._round, self.arms
@@ -129,13 +141,18 @@ class BatchPrincipal(Principal[Batch]):
         if not offered.all():
             row = offered.argmin()
             raise IncentivaError(f"choice {picked[row]} was not available to person {rows[row]} of the batch")
-        if rewards is None and self.values is None:
+        if rewards is None and self.reader.values is None:
             raise IncentivaError("a reward is needed, because this principal was given no `values`")
         heard = np.full(len(rows), np.nan) if rewards is None else floats("rewards", rewards)
         if heard.shape != rows.shape:
             raise IncentivaError(f"there are {len(rows):,} offers to observe, but {len(heard):,} rewards")
         payments = own._payments[rows]
-        self.learn(Outcomes(own._people.take(rows), payments, picked, heard))
+        people = own._people.take(rows)
+        if rewards is None and people.values is not None:
+            heard = people.values[np.arange(len(rows)), picked]
+        self.learn(
+            Outcomes(people, payments, picked, heard, own._round + rows, np.full(len(rows), own._round))
+        )
         self.paid += float(payments[np.arange(len(rows)), picked].sum())
         self._close(own, rows)
 

@@ -1,15 +1,18 @@
 """What programmes commonly do instead: baselines for `PopulationPrincipal`. They ignore features."""
 
 import json
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from incentiva.choice.data import People
+from incentiva.choice.offers import checked_amounts
 from incentiva.core.contracts import Floats
 from incentiva.core.errors import IncentivaError
 from incentiva.core.validation import floats, number, whole
 from incentiva.principals.population.base import BatchPrincipal
+from incentiva.principals.population.reader import Worth
 from incentiva.principals.protocol import Outcomes, Plan, Standing, State
 
 _PEOPLE_AT_ONCE = 10_000
@@ -29,10 +32,11 @@ class FixedOffer(BatchPrincipal):
         payments: ArrayLike,
         *,
         dim: int | None = None,
-        values: ArrayLike | None = None,
+        features: Sequence[str] | None = None,
+        values: Worth | None = None,
         budget: float | None = None,
     ) -> None:
-        super().__init__(arms, horizon, max_payment, dim, values, budget, seed=0)
+        super().__init__(arms, horizon, max_payment, dim, values, budget, 0, features)
         self.payments = _within_limit(self.for_each_option("payments", payments), self.max_payment)
 
     @property
@@ -54,9 +58,17 @@ class FixedOffer(BatchPrincipal):
 
 class NoOffer(FixedOffer):
     def __init__(
-        self, arms: int, horizon: int, *, dim: int | None = None, values: ArrayLike | None = None
+        self,
+        arms: int,
+        horizon: int,
+        *,
+        dim: int | None = None,
+        features: Sequence[str] | None = None,
+        values: Worth | None = None,
     ) -> None:
-        super().__init__(arms, horizon, 1.0, np.zeros(whole("arms", arms)), dim=dim, values=values)
+        super().__init__(
+            arms, horizon, 1.0, np.zeros(whole("arms", arms)), dim=dim, features=features, values=values
+        )
 
 
 def _within_limit(payments: Floats, max_payment: float) -> Floats:
@@ -83,27 +95,30 @@ class GridThompson(BatchPrincipal):
         levels: int = 11,
         offers: ArrayLike | None = None,
         dim: int | None = None,
-        values: ArrayLike | None = None,
+        features: Sequence[str] | None = None,
+        values: Worth | None = None,
         step: float | None = None,
+        amounts: ArrayLike | None = None,
         payable: ArrayLike | None = None,
         budget: float | None = None,
         seed: int | None = None,
     ) -> None:
-        super().__init__(arms, horizon, max_payment, dim, values, budget, seed)
+        super().__init__(arms, horizon, max_payment, dim, values, budget, seed, features)
+        self.rng = np.random.default_rng(self._seed)
         if offers is None:
             may_pay = self.payable_mask(payable)
             worth = np.where(np.arange(self.arms) == np.flatnonzero(may_pay)[-1], 0, -np.inf)
             worth = worth if self.values is None else self.values
-            amounts = np.linspace(0, self.max_payment, whole("levels", levels, 1, 10_000))
+            even = np.linspace(0, self.max_payment, whole("levels", levels, 1, 10_000))
+            grid = even if amounts is None else checked_amounts(amounts, self.max_payment, step)
             # Paying on the worst option as well would only raise the cost of the same choices.
             offers = np.maximum(
-                amounts[:, None] - np.where(may_pay, worth[may_pay].max() - worth, np.inf), 0
+                grid[:, None] - np.where(may_pay, worth[may_pay].max() - worth, np.inf), 0
             ) * (worth > worth.min())
-            offers = (
-                offers
-                if step is None
-                else np.minimum(np.floor(offers / step + 1e-9) * step, self.max_payment)
-            )
+            if amounts is not None:
+                offers = grid[np.searchsorted(grid, offers, "right") - 1]
+            elif step is not None:
+                offers = np.minimum(np.floor(offers / step + 1e-9) * step, self.max_payment)
         self.offers = np.unique(_within_limit(floats("offers", offers, ndim=2), self.max_payment), axis=0)
         self.for_each_option("each offer", self.offers[0])
         self.counts = np.zeros(self.offers.shape)
@@ -165,8 +180,10 @@ class ABTest(GridThompson):
         levels: int = 11,
         offers: ArrayLike | None = None,
         dim: int | None = None,
-        values: ArrayLike | None = None,
+        features: Sequence[str] | None = None,
+        values: Worth | None = None,
         step: float | None = None,
+        amounts: ArrayLike | None = None,
         payable: ArrayLike | None = None,
         budget: float | None = None,
     ) -> None:
@@ -177,6 +194,8 @@ class ABTest(GridThompson):
             levels=levels,
             offers=offers,
             dim=dim,
+            features=features,
+            amounts=amounts,
             values=values,
             step=step,
             payable=payable,

@@ -1,35 +1,37 @@
-"""The principal for a population: Thompson sampling on a model of how choices respond to payments."""
+"""The principal for a population: each person's best offer, under a draw from what is believed."""
 
-import copy
-import math
+import dataclasses
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from incentiva.choice.belief import Belief, Draws
+from incentiva.choice.belief import Belief, Draws, Present
 from incentiva.choice.data import Choices, People
-from incentiva.choice.design import Form
-from incentiva.choice.estimates import Estimates, estimate
-from incentiva.choice.evidence import Evidence
-from incentiva.choice.offers import Prospects, best_offers, money_weight, payment_levels
-from incentiva.choice.values import Values
-from incentiva.core.contracts import Floats
+from incentiva.choice.estimates import SAMPLE_CELLS, Estimates, curve_payments, estimate
+from incentiva.choice.knowledge import RECORDS, Knowledge, range_of, remarks
+from incentiva.choice.offers import Prospects, checked_amounts, payment_levels
+from incentiva.choice.values import LearnedValues
+from incentiva.core.columns import Column
+from incentiva.core.contracts import Floats, Ints
 from incentiva.core.errors import IncentivaError
+from incentiva.core.records import packed, unpacked
 from incentiva.core.validation import floats, number, positive
 from incentiva.fitting.fit import Fit, load_fit
+from incentiva.principals.population import exploration
 from incentiva.principals.population.base import BatchPrincipal
+from incentiva.principals.population.pacing import PACING_SAMPLE, Pace
+from incentiva.principals.population.reader import Worth
 from incentiva.principals.protocol import Outcomes, Plan, Standing, State
 
 _DRAWS = 256
-# The model is fitted again once the outcomes have grown by this share.
-_REFIT_GROWTH = 0.02
-_PACING_SAMPLE = 400
-# What an open offer is expected to cost, as a share of the most that it could.
-_OPEN_COST = 0.7
-# Spreads are shares of the posterior's. Wide draws fade out within the first tenth of the horizon.
-_WIDE_SHARE, _WIDE_FADE, _WIDE_SPREAD, _USUAL_SPREAD = 0.4, 20, 0.8, 0.48
-# Multiples of it fall evenly over [0, 1), in any stretch of offers.
-_GOLDEN_SHARE = 0.618034
+# The model is fitted again once the outcomes that it keeps have grown by this share.
+_REFIT_GROWTH = 0.015
+# Offers this close together share a season, whichever batch they were in.
+_OFFERS_TO_A_MOMENT = 50
+_CELLS_AT_ONCE = 200_000
+# Whether the last period's own shock will last cannot be known, and half is never far wrong.
+_PERSISTENCE = 0.5
 
 
 class PopulationPrincipal(BatchPrincipal):
@@ -39,17 +41,24 @@ class PopulationPrincipal(BatchPrincipal):
         arms: The number of options.
         horizon: How many people are expected. It carries on after them.
         max_payment: The most that may be offered on one option.
-        dim: The number of features, in any units. One that is the same on all of a person's options is
-            taken as a feature of the person.
-        values: What each option is worth to you. Without them, they are learned from the rewards.
+        features: The columns that describe people: numbers, text or dates, with blanks.
+        dim: In place of `features`, the number of features in an array of menus. One that is the same on all
+            of a person's options is taken as a feature of the person.
+        values: What each option is worth to you: a number, or the name of a column. Without them, they are
+            learned from the rewards.
         step: Payments are multiples of this, such as 0.01.
+        amounts: The only payments that exist, such as [5, 10, 20].
         budget: Paid and promised money never exceeds it, and spending is paced over the horizon.
         payable: The options that may carry a payment. By default, all.
         noise: The scale of the rewards' noise. By default it is estimated.
         start: A `Fit` of past choices, or its file, to start from.
+        dates: "day-first" or "month-first", for tables that leave it open.
     """
 
+    model_version = 2
     remembers_plans = False
+    #: What the first offer is called in notes.
+    first_number = 0
 
     def __init__(
         self,
@@ -57,155 +66,180 @@ class PopulationPrincipal(BatchPrincipal):
         horizon: int,
         max_payment: float,
         *,
+        features: Sequence[str] | None = None,
         dim: int | None = None,
-        values: ArrayLike | None = None,
+        values: Worth | None = None,
         step: float | None = None,
+        amounts: ArrayLike | None = None,
         budget: float | None = None,
         payable: ArrayLike | None = None,
         noise: float | None = None,
         start: Fit | str | None = None,
+        dates: str | None = None,
         seed: int | None = None,
     ) -> None:
         past = None if start is None else load_fit(start)
-        dim = past.form.dim if past and dim is None else dim
-        super().__init__(arms, horizon, max_payment, dim, values, budget, seed)
-        self.step = None if step is None else number("step", positive("step", step), high=self.max_payment)
-        #: The largest payment that the model covers. None can be worth more than the options' values differ.
-        self.ceiling = self.max_payment
-        if self.values is not None and np.ptp(self.values):
-            self.ceiling = min(self.max_payment, max(float(np.ptp(self.values)), self.step or 0))
-        self.levels = payment_levels(self.ceiling, self.step)
-        self._top_levels = self.payable_mask(payable) * (len(self.levels) - 1)
-        noise = None if noise is None else number("noise", noise, low=0)
-        self._values = Values(self.arms, self.dim, self.max_payment, self.values, noise)
-        self._evidence = Evidence(
-            Form(self.arms, self.dim, self.ceiling, cost=past.form.cost if past else None)
+        features = (
+            past.features if past and features is None and dim in (None, len(past.features)) else features
         )
-        # Outcomes wait here, so that one at a time costs no more than a batch.
-        self._unread: list[Choices] = []
-        self._unfitted = 0
-        self._belief: Belief | None = None
-        self._mode: Floats | None = None
-        self._draws: Draws | None = None
-        self._draws_used = 0
-        # Most people get the plan for the first weight on money. A share gets the second's, to use what is left.
-        self._weights, self._generous_share, self._weight_due = (1.0, 1.0), 0.0, 0
+        super().__init__(arms, horizon, max_payment, dim, values, budget, seed, features)
+        self.reader = self.reader._replace(dates=dates)
+        self.step = None if step is None else number("step", positive("step", step), high=self.max_payment)
+        self.amounts = None if amounts is None else checked_amounts(amounts, self.max_payment, self.step)
+        self._may_pay = self.payable_mask(payable)
+        most = self.max_payment if self.amounts is None else float(self.amounts[-1])
+        self._limits = (self.step or 1e-6 * most) if self.amounts is None else float(self.amounts[1]), most
+        noise = None if noise is None else number("noise", noise, low=0)
+        learned = LearnedValues.none(self.arms, self.dim, most, noise) if self.reader.values is None else None
+        ceiling = (
+            self._ceiling(float(np.ptp(self.values)))
+            if self.values is not None and np.ptp(self.values)
+            else most
+        )
+        cost = past.cost if past else -1
+        self._know(Knowledge.none(self.arms, self.dim, ceiling, cost, learned))
         if past:
-            if (past.form.arms, past.form.dim) != (self.arms, self.dim):
-                raise IncentivaError(
-                    f"the fit has {past.form.arms} options and {past.form.dim} features, "
-                    f"but the principal has {self.arms} and {self.dim}"
-                )
-            # Larger payments than may be made would bend the end of the curve.
-            self._evidence.add(past.choices.take(past.choices.payments.max(axis=1) <= 1.05 * self.ceiling))
+            past.check_fits(self.arms, self.reader.features, self.dim)
+            # Its batches come before all of this principal's.
+            earlier = past.choices._replace(batches=past.choices.batches - past.choices.batches.max() - 1)
+            self._know(self._knowledge.after(earlier._replace(numbers=-1 - earlier.numbers)))
+
+    @property
+    def ceiling(self) -> float:
+        """The largest payment that the model covers. None can be worth more than the options' values differ."""
+        return self._knowledge.ceiling
 
     def learn(self, outcomes: Outcomes) -> None:
-        self._values.add(outcomes.people, outcomes.choices, outcomes.rewards)
-        self._unread.append(Choices.of(outcomes.people, outcomes.payments, outcomes.choices))
-        self._unfitted += len(outcomes.choices)
+        batches = outcomes.batches // _OFFERS_TO_A_MOMENT
+        choices = Choices.of(outcomes.people, outcomes.payments, outcomes.choices, batches, outcomes.rounds)
+        # Outcomes wait here, so that one at a time costs no more than a batch.
+        self._unread.append((choices, outcomes.rewards))
+        self._unread_count += len(batches)
+        if self._unread_count > _REFIT_GROWTH * self._kept_people:
+            self._know(self._read())
 
     def plan(self, people: People, standing: Standing) -> Plan:
-        if self._belief is None or self._unfitted > _REFIT_GROWTH * self._evidence.people:
-            self._read()
-            design, posterior, self._mode = self._evidence.posterior(self._mode, people)
-            self._belief = Belief(design, posterior, copy.deepcopy(self._values), self.levels)
-            self._unfitted, self._draws, self._weight_due = 0, None, 0
-        if self._draws is None or self._draws_used >= _DRAWS:
-            self._draws, self._draws_used = (
-                self._belief.draw(self.rng, _DRAWS, self._spreads(standing.made, people.size)),
-                0,
+        knowledge = self._knowledge
+        people = knowledge.prepared(people)[0]
+        if people.values is not None and knowledge.evidence.recent.people.values is None:
+            ceiling = self._ceiling(range_of(people)) if people.size > 1 else self.ceiling
+            knowledge = knowledge._replace(evidence=knowledge.evidence.with_ceiling(ceiling))
+        belief, draws = self._belief_and_draws(knowledge, standing.made, people.size)
+        rounds = standing.made + np.arange(people.size)
+        top_levels = self._top_levels(belief, people, standing.limits)
+
+        def prospects(rows: slice | Ints) -> Prospects:
+            return belief.prospects(people.take(rows), draws, rounds[rows] % _DRAWS, top_levels[rows])
+
+        if standing.budget is None:
+            self._pace = Pace()
+        elif standing.made + people.size > self._pace.due:
+            self._pace = Pace.of(
+                self._pacing_sample(belief, draws, people, prospects),
+                belief.levels,
+                people.size,
+                standing,
+                self.horizon,
             )
-        prospects = self._prospects(people, self._draws_used, standing.limits)
-        self._draws_used += people.size
-        if standing.budget is not None and standing.made + people.size > self._weight_due:
-            self._pace(people, prospects, standing)
-        payments = best_offers(prospects, self.levels, self._weights[0]).payments
-        lucky = np.flatnonzero(
-            (standing.made + np.arange(people.size)) * _GOLDEN_SHARE % 1 < self._generous_share
-        )
-        if len(lucky):
-            payments[lucky] = best_offers(prospects.take(lucky), self.levels, self._weights[1]).payments
-        return Plan(payments, is_rationing=self._weights[0] > 1)
+        payments, size = np.empty(people.available.shape), max(_CELLS_AT_ONCE // self.arms, 1)
+        for first in range(0, people.size, size):
+            rows = slice(first, first + size)
+            payments[rows] = self._pace.offers(prospects(rows), belief.levels, rounds[rows])
+        return Plan(payments, is_rationing=self._pace.is_rationing)
 
     def estimates(self, level: float = 0.9, payments: ArrayLike | None = None) -> Estimates:
-        """Take-up at `payments`, the best offer, and the features' money values, with intervals."""
-        if payments is not None:
-            payments = floats("payments", payments)
-            if payments.min() < 0 or payments.max() > self.ceiling:
-                raise IncentivaError(
-                    f"payments must lie between 0 and {self.ceiling:g}, the most that could pay off"
-                )
-        evidence = self._evidence_so_far()
-        belief = Belief(*evidence.posterior()[:2], self._values, self.levels)
-        level = number("level", level, 0.01, 0.999)
-        return estimate(belief, evidence.sample, evidence.tallies, self._top_levels, level, payments)
+        """Take-up at `payments`, the best offer, and the features' money values, with intervals. All are for now."""
+        knowledge, level = self._read(), number("level", level, 0.01, 0.999)
+        most = self.max_payment if self.values is None or self.amounts is not None else knowledge.ceiling
+        asked = curve_payments(knowledge.ceiling) if payments is None else floats("payments", payments)
+        if asked.min() < 0 or asked.max() > most:
+            raise IncentivaError(f"payments must lie between 0 and {most:g}, the most that could pay off")
+        belief, evidence = self._belief(knowledge, 1.0), knowledge.evidence
+        people = (
+            evidence.recent.sample(SAMPLE_CELLS // self.arms) if knowledge.tallies.people else self._anybody()
+        )
+        tops = self._may_pay * (len(belief.levels) - 1)
+        estimates = estimate(belief, people, knowledge.tallies, tops, level, asked, evidence.cost)
+        names = self.reader.features or [f"feature {place}" for place in range(self.dim)]
+        notes = remarks(
+            knowledge,
+            names,
+            lambda n: f"offer {n + self.first_number}" if n >= 0 else "the fit to start from",
+        )
+        if asked.max() > knowledge.ceiling:
+            notes.append(
+                f"no payment above {knowledge.ceiling:g} could pay off, so take-up beyond it is not modelled"
+            )
+        return dataclasses.replace(estimates, notes=(*estimates.notes, *notes))
 
-    def belief(self) -> Belief:
-        """The posterior itself."""
-        return Belief(*self._evidence_so_far().posterior()[:2], self._values, self.levels)
-
-    def _evidence_so_far(self) -> Evidence:
-        # A copy, so that looking changes no later offer.
-        evidence = copy.deepcopy(self._evidence)
-        if self._unread:
-            evidence.add(Choices.gathered(self._unread))
-        return evidence
+    def belief(self) -> tuple[Knowledge, Belief]:
+        """The posterior itself, for people whom the knowledge has `prepared`."""
+        knowledge = self._read()
+        return knowledge, self._belief(knowledge, 1.0)
 
     def state(self) -> State:
-        self._read()
-        return self._evidence.arrays() | self._values.arrays()
+        return packed((self._knowledge, self._unread))
 
     def restore(self, state: State) -> None:
-        self._evidence.restore(state)
-        self._values.restore(state)
+        knowledge, unread = unpacked(state, RECORDS)
+        self._know(knowledge)
+        self._unread, self._unread_count = list(unread), sum(len(rewards) for _, rewards in unread)
 
-    def _read(self) -> None:
-        if self._unread:
-            self._evidence.add(Choices.gathered(self._unread))
-            self._unread = []
+    def _know(self, knowledge: Knowledge) -> None:
+        self._knowledge, self._kept_people = knowledge, knowledge.evidence.recent.sizes.sum()
+        self._unread: list[tuple[Choices, Floats]] = []
+        self._unread_count, self._pace = 0, Pace()
+        self._drawn: tuple[object, Belief, Draws] | None = None
 
-    def _people_ahead(self, made: int) -> float:
-        return self.horizon - made if made < self.horizon else made / 10
+    def _read(self) -> Knowledge:
+        """With the waiting outcomes. It changes nothing, so looking at estimates changes no later offer."""
+        if not self._unread:
+            return self._knowledge
+        parts, rewards = zip(*self._unread)
+        return self._knowledge.after(Choices.joined(parts), np.concatenate(rewards), self._limits)
 
-    def _spreads(self, made: int, batch: int) -> Floats:
-        """Full Thompson sampling explores more than pays, and more so the fewer people are left to gain.
+    def _ceiling(self, reach: float) -> float:
+        ceiling = float(np.clip(reach, *self._limits))
+        return ceiling if self.amounts is None else float(self.amounts[self.amounts <= ceiling][-1])
 
-        So only some early draws are wide, and can reach a distant peak. The rest stay near the mean.
-        """
-        later = max(self.horizon - made - batch, made - self.horizon, 0)
-        ahead = later / (later + self._evidence.people + 1)
-        is_wide = self.rng.random(_DRAWS) < _WIDE_SHARE * ahead**_WIDE_FADE
-        return np.where(is_wide, _WIDE_SPREAD, _USUAL_SPREAD * ahead**0.5)
-
-    def _prospects(self, people: People, first_draw: int, limits: Floats | None) -> Prospects:
-        assert self._belief is not None and self._draws is not None
-        tops = self._top_levels * people.available
-        if limits is not None:
-            tops = np.minimum(tops, np.searchsorted(self.levels, limits, "right")[:, None] - 1)
-        return self._belief.prospects(
-            people, self._draws, (first_draw + np.arange(people.size)) % _DRAWS, tops
+    def _belief(self, knowledge: Knowledge, persistence: float) -> Belief:
+        evidence, values = knowledge.evidence, knowledge.values or self.reader.values
+        levels = payment_levels(knowledge.ceiling, self.step) if self.amounts is None else self.amounts
+        assert values is not None
+        utility = Present(evidence.model, persistence)
+        return Belief(
+            utility, evidence.posterior, values, levels[levels <= knowledge.ceiling], self.amounts is not None
         )
 
-    def _pace(self, people: People, prospects: Prospects, standing: Standing) -> None:
-        """Weigh money so that the rest of the budget lasts for the rest of the people."""
-        assert standing.budget is not None
-        if people.size < _PACING_SAMPLE / 8:
-            known = people.joined(self._evidence.sample.take(slice(None, None, 4)))
-            prospects = self._prospects(known.take(np.arange(_DRAWS) % known.size), 0, None)
-        # An odd stride meets every draw.
-        sample = prospects.take(slice(None, None, len(prospects.draws) // _PACING_SAMPLE | 1))
-        ahead = max(self._people_ahead(standing.made), people.size)
-        allowance = (standing.budget - standing.paid - _OPEN_COST * standing.reserved) / ahead
-        promisable = standing.uncommitted / people.size
+    def _belief_and_draws(self, knowledge: Knowledge, made: int, size: int) -> tuple[Belief, Draws]:
+        """Draws follow from the seed and the count of offers, so there is no random state to store."""
+        first = made // _DRAWS * _DRAWS if size == 1 else made
+        key = first, size, knowledge.ceiling
+        if self._drawn is None or self._drawn[0] != key:
+            belief, learned = self._belief(knowledge, _PERSISTENCE), knowledge.tallies.people
+            rng = np.random.default_rng([self._seed, first, learned])
+            later = max(self.horizon - first - size, first - self.horizon, 0)
+            self._drawn = key, belief, exploration.draws(belief, knowledge, rng, _DRAWS, later, size)
+        return self._drawn[1:]
 
-        def excess(weight: float) -> Floats:
-            plan = best_offers(sample, self.levels, weight)
-            return np.array([plan.costs.mean() - allowance, plan.payments.max(axis=1).mean() - promisable])
+    def _top_levels(self, belief: Belief, people: People, limits: Floats | None) -> Ints:
+        tops = (
+            len(belief.levels) - 1
+            if limits is None
+            else np.searchsorted(belief.levels, limits + 1e-9 * belief.levels[1], "right")[:, None] - 1
+        )
+        return self._may_pay * people.available * tops
 
-        self._weights, self._generous_share = money_weight(lambda weight: excess(weight).max() > 0), 0.0
-        if self._weights[0] > 1:
-            within, beyond = map(excess, self._weights)
-            self._generous_share = float(
-                np.min(-within / np.maximum(beyond - within, 1e-300), where=beyond > 0, initial=1)
-            )
-        self._weight_due = standing.made + math.ceil(ahead / 100)
+    def _pacing_sample(
+        self, belief: Belief, draws: Draws, people: People, prospects: Callable[[slice], Prospects]
+    ) -> Prospects:
+        if people.size >= PACING_SAMPLE / 8:
+            return prospects(
+                slice(None, None, people.size // PACING_SAMPLE | 1)
+            )  # An odd stride meets every draw.
+        known = People.gathered([people, self._knowledge.evidence.recent.sample(_DRAWS)])
+        known = known.take(np.arange(_DRAWS) % known.size)
+        return belief.prospects(known, draws, np.arange(_DRAWS), self._top_levels(belief, known, None))
+
+    def _anybody(self) -> People:
+        return People.of(1, self.arms, [Column(np.full(1, np.nan))] * self.dim)
