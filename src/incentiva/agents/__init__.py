@@ -2,6 +2,7 @@
 
 from incentiva.agents.base import Agent
 from incentiva.agents.changing import Changing
+from incentiva.agents.customers import Customers
 from incentiva.agents.erratic import Erratic
 from incentiva.agents.greedy import Greedy
 from incentiva.agents.learning import Learning
@@ -12,7 +13,18 @@ from incentiva.core.parts import Registry, Spec, is_builtin, require_methods
 from incentiva.primitives.preferences import Preferences
 from incentiva.primitives.streams import Purpose, build_seeded
 
-__all__ = ["Changing", "Curve", "Erratic", "Fitted", "Greedy", "Learning", "Logit", "MixedLogit", "Strategic"]
+__all__ = [
+    "Changing",
+    "Curve",
+    "Customers",
+    "Erratic",
+    "Fitted",
+    "Greedy",
+    "Learning",
+    "Logit",
+    "MixedLogit",
+    "Strategic",
+]
 
 AGENTS: Registry = {
     "greedy": Greedy,
@@ -20,6 +32,13 @@ AGENTS: Registry = {
     "changing": Changing,
     "learning": Learning,
     "strategic": Strategic,
+}
+POPULATIONS: Registry = {
+    "curve": Curve,
+    "logit": Logit,
+    "mixed-logit": MixedLogit,
+    "fit": Fitted,
+    "customers": Customers,
 }
 
 

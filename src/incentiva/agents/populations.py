@@ -1,6 +1,6 @@
 """Populations: a different person each round. Each is a mixture of logits, whose best offers are known."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,15 +9,19 @@ import numpy as np
 from incentiva.choice.data import MAX_POPULATION_ARMS, People, checked_people
 from incentiva.choice.logit import probabilities
 from incentiva.choice.offers import Prospects, best_offers
+from incentiva.core.columns import Column
 from incentiva.core.contracts import Floats, Ints
 from incentiva.core.errors import IncentivaError
 from incentiva.core.names import known_keys
-from incentiva.core.parts import Registry
 from incentiva.core.validation import floats, number, whole
 from incentiva.fitting.fit import Fit, load_fit
 
 _MENUS = 2_000
 _TYPES = 64
+_FITTED_PEOPLE = 10_000
+_SECONDS_A_DAY = 86_400
+
+Table = dict[str, np.ndarray]
 
 
 class Population:
@@ -28,6 +32,10 @@ class Population:
         response: The utility of payments to someone whose `sensitivity` is 1.
     """
 
+    #: The columns of the table that principals get. Without any, they get the menus.
+    features: Sequence[str] = ()
+    _cells: Table
+
     def __init__(
         self, menus: People, utilities: Floats, response: Callable[[Floats], Floats], sensitivities: Floats
     ) -> None:
@@ -35,20 +43,23 @@ class Population:
         self.utilities = np.where(menus.available[:, None], utilities, -np.inf)
         _, self.arms, self.dim = menus.features.shape
 
+    def table(self, menus: Ints) -> Table:
+        return {name: self._cells[name][menus] for name in self.features}
+
     def shares(self, menus: Ints, payments: Floats) -> Floats:
         """The chance of each choice, for people with these menus and payments."""
         boosts = self.sensitivities[:, None] * self.response(payments)[:, None]
         return probabilities(self.utilities[menus] + boosts).mean(axis=1)
 
-    def best_payments(self, values: Floats, levels: Floats, money_weight: float = 1.0) -> Floats:
+    def best_payments(
+        self, values: Floats, levels: Floats, money_weight: float = 1.0, may_pay: np.ndarray | bool = True
+    ) -> Floats:
         """For each menu."""
-        count, responses = self.menus.size, self.response(levels)
-        tops = self.menus.available * (len(levels) - 1)
+        count, tops = self.menus.size, self.menus.available * may_pay * (len(levels) - 1)
         typical = (
             self.utilities.mean(axis=1),
-            np.tile(values, (count, 1)),
-            np.ones((count, self.arms, 1)),
-            responses[None, None],
+            np.array(np.broadcast_to(values, tops.shape), order="C"),
+            *self._typical_response(levels),
             np.zeros(count, int),
             tops,
         )
@@ -69,6 +80,10 @@ class Population:
                 reached = earned(trial)
                 payments[reached > best], best = trial[reached > best], np.maximum(best, reached)
         return payments
+
+    def _typical_response(self, levels: Floats) -> tuple[Floats, Floats]:
+        """The weights and the curves of `Prospects`."""
+        return np.ones((self.menus.size, self.arms, 1)), self.response(levels)[None, None]
 
 
 class Curve(Population):
@@ -166,23 +181,74 @@ class MixedLogit(Logit):
         self._mix(constants, money, weights, menus, available, *spreads, types=_TYPES)
 
 
-class Fitted(Population):
-    """The people of a `Fit`, or of its `file`, who choose as its estimate says."""
+class Personal(Population):
+    """People who each have a response to money of their own, which may be nil or negative.
+
+    Args:
+        utilities: menus × options, before payment.
+        weights: menus × options × curves. A payment adds the weighted sum of the curves to the utility.
+        curves: From payments to their heights on each curve, along a new first axis.
+    """
+
+    def __init__(
+        self, menus: People, utilities: Floats, weights: Floats, curves: Callable[[Floats], Floats]
+    ) -> None:
+        super().__init__(menus, utilities[:, None], curves, np.ones(1))
+        self.weights = np.ascontiguousarray(weights)
+
+    def shares(self, menus: Ints, payments: Floats) -> Floats:
+        boosts = np.einsum("nkc,cnk->nk", self.weights[menus], self.response(payments))
+        return probabilities(self.utilities[menus, 0] + boosts)
+
+    def _typical_response(self, levels: Floats) -> tuple[Floats, Floats]:
+        return self.weights, np.ascontiguousarray(self.response(levels)[None])
+
+
+class Fitted(Personal):
+    """The people of a `Fit`, or of its `file`, who choose as its estimate says.
+
+    Principals get an array of menus if every cell is a number, and otherwise a table.
+    """
 
     def __init__(self, file: Fit | str | Path) -> None:
         fit = load_fit(file)
-        self.design, self.parameters = fit.design, fit.posterior.mean()
-        menus = fit.sample(10_000 if fit.form.dim or not fit.choices.people.available.all() else 1)
-        super().__init__(
-            menus, self.design.utilities(menus, self.parameters)[:, None], self._response, np.ones(1)
+        belief, people = fit.belief(), fit.sample(_FITTED_PEOPLE)
+        if not people.dim and people.available.all():
+            people = people.take(slice(1))
+        self._utility, self.parameters = belief.utility, belief.mean[None]
+        utilities, weights = self._utility.effects(
+            fit.prepared(people), self.parameters, np.zeros(people.size, np.int64)
         )
+        if any(column.is_date or np.isnan(column.numbers).any() for column in people.columns):
+            self._cells = _table_of(people, fit.features, fit.options)
+            self.features = list(self._cells)
+        else:
+            people = People(people.by_option(), people.available)
+        super().__init__(people, utilities, weights, self._curves)
 
-    def _response(self, payments: Floats) -> Floats:
-        if self.design.form.response != "flexible":
-            return self.design.responses(payments.ravel(), self.parameters[None]).reshape(payments.shape)
-        # As for the principal, a fitted curve that dips is read as flat.
-        heights = np.maximum.accumulate(self.parameters[self.design.base_size :].clip(0))
-        return self.design.money_terms(payments) @ heights
+    def _curves(self, payments: Floats) -> Floats:
+        return self._utility.curves(self.parameters, payments)[0]
+
+
+def _table_of(people: People, features: list[str], options: list[str]) -> Table:
+    """A feature that differs between options gets a column for each of them."""
+    table: Table = {}
+    for place, (name, column, varies) in enumerate(zip(features, people.columns, people.varies())):
+        if varies:
+            table |= dict(zip((f"{option}_{name}" for option in options), people.features[:, :, place].T))
+        else:
+            table[name] = _cells_of(column)
+    return table
+
+
+def _cells_of(column: Column) -> np.ndarray:
+    cells, is_number = column.numbers, ~np.isnan(column.numbers)
+    if column.is_date:
+        cells = np.full(len(cells), np.datetime64("NaT", "s"))
+        cells[is_number] = (column.numbers[is_number] * _SECONDS_A_DAY).round().astype(np.int64)
+    if column.codes is None:
+        return cells
+    return np.where(is_number, cells.astype(object), np.array([*column.labels, None], object)[column.codes])
 
 
 def lognormal_menus(
@@ -201,6 +267,3 @@ def lognormal_menus(
         raise IncentivaError(
             "spreads must have the shape of medians, and availability one number an option"
         ) from None
-
-
-POPULATIONS: Registry = {"curve": Curve, "logit": Logit, "mixed-logit": MixedLogit, "fit": Fitted}

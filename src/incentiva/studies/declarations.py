@@ -6,7 +6,7 @@ from typing import Annotated, ClassVar
 from incentiva.core.errors import IncentivaError
 from incentiva.core.settings import Count, Declared, NotNegative, Positive, Seed, Text, Unchecked, checked_by
 from incentiva.simulation.game import ContextualGame, Game
-from incentiva.simulation.population_loop import PopulationGame
+from incentiva.simulation.population_game import PopulationGame
 
 
 def section(name: str, value: object) -> dict[str, object]:
@@ -56,6 +56,8 @@ class PopulationGameSettings(GameSettings):
     max_payment: Positive
     batch: Count | None = None
     step: Positive | None = None
+    amounts: Unchecked = None
+    payable: Unchecked = None
     budget: NotNegative | None = None
     known_values: bool | None = None
 
