@@ -62,7 +62,9 @@ def regret(data: Path | None) -> None:
     logit = inc.load_scenario("swissmetro").game.population
     menus = inc.fit(data / "swissmetro.csv", **SWISSMETRO).sample(2000) if data else logit.menus
     for kind, target in ((inc.agents.Logit, 5), (inc.agents.MixedLogit, 2)):
-        population = kind([-0.7012, 0, -0.1546], 0.010838, [-0.010838, -0.012778], *menus)
+        population = kind(
+            [-0.7012, 0, -0.1546], 0.010838, [-0.010838, -0.012778], menus.by_option(), menus.available
+        )
         ratio = advantage(inc.PopulationGame(population, [500, 200, 0], 500), 30)
         report(
             f"Swissmetro, {'real' if data else 'made-up'} menus, {kind.__name__}: lower than the grid's",
@@ -117,12 +119,13 @@ def speed(data: Path | None) -> None:
     heading("Populations: speed, one core")
     population, rng = inc.load_scenario("swissmetro").game.population, np.random.default_rng(SEED)
     principal = inc.PopulationPrincipal(3, 10**6, 500.0, dim=2, values=[500, 200, 0], budget=5e7, seed=0)
-    principal.cancel(principal.offer_batch(*population.menus))
+    features, available = population.menus.features, population.menus.available
+    principal.cancel(principal.offer_batch(features, available))
     times = []
     for _ in range(10):
         menus = rng.integers(population.menus.size, size=100_000)
         start = time.process_time()
-        batch = principal.offer_batch(*population.menus.take(menus))
+        batch = principal.offer_batch(features[menus], available[menus])
         offered = time.process_time()
         choices = (population.shares(menus, batch.payments).cumsum(axis=1) < rng.random((100_000, 1))).sum(
             axis=1
@@ -144,7 +147,8 @@ def speed(data: Path | None) -> None:
         from xlogit import MultinomialLogit
 
         fit = inc.fit(data / "swissmetro.csv", **SWISSMETRO)
-        (features, available), _, counts = fit.choices
+        people, counts = fit.choices.people, fit.choices.counts
+        features, available = people.by_option(), people.available
         terms = np.concatenate(
             [np.tile(np.eye(3)[:, 1:], (fit.people, 1)), features.reshape(-1, 2) / 100], axis=1
         )

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
-PARTS = ["regret", "arms", "contextual", "adaptive", "populations", "campaigns", "interfaces"]
+PARTS = ["regret", "arms", "contextual", "adaptive", "populations", "personal", "campaigns", "interfaces"]
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
