@@ -42,7 +42,10 @@ def play(principal, weeks, first=0):
     for week in range(first, first + weeks):
         plans.append(plan := principal.plan(PEOPLE, Standing(week * SIZE)))
         choices = (TASTES + plan.payments).argmax(axis=1)
-        principal.learn(Outcomes(PEOPLE, plan.payments, choices, VALUES[choices], plan.intents))
+        rounds, batches = week * SIZE + np.arange(SIZE), np.full(SIZE, week * SIZE)
+        principal.learn(
+            Outcomes(PEOPLE, plan.payments, choices, VALUES[choices], rounds, batches, plan.intents)
+        )
     return plans
 
 
@@ -66,8 +69,6 @@ def test_a_restored_or_pickled_principal_carries_on(name):
     principal = new(name)
     play(principal, 5)
     twins = [restored(name, principal), pickle.loads(pickle.dumps(principal))]
-    if name == "population":
-        twins[1], principal = restored(name, twins[1]), restored(name, principal)
     ahead = [[plan.payments for plan in play(each, 3, first=5)] for each in (principal, *twins)]
     assert np.array_equal(ahead[0], ahead[1]) and np.array_equal(ahead[0], ahead[2])
 

@@ -1,13 +1,14 @@
 """A campaign's operations. Each is one transaction, and nothing is kept in memory between them."""
 
 import contextlib
+import dataclasses
 import hashlib
 import logging
 import os
 from collections.abc import Iterator, Mapping
 from decimal import Decimal
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 import polars as pl
 
@@ -15,12 +16,13 @@ from incentiva.campaigns.creation import create_campaign
 from incentiva.campaigns.export import ledger_tables
 from incentiva.campaigns.identity import ID_RULES
 from incentiva.campaigns.impact import Impact, measure
-from incentiva.campaigns.learning import learn
+from incentiva.campaigns.learning import learn_afresh
 from incentiva.campaigns.money import to_decimal, to_units
 from incentiva.campaigns.offering import Offered, make_offers
-from incentiva.campaigns.people import read_people
+from incentiva.campaigns.people import PeopleSource, read_people
 from incentiva.campaigns.recording import Closed, Recorded, close_batch, record_outcomes
 from incentiva.campaigns.settings import Settings
+from incentiva.campaigns.status import Status, status_of
 from incentiva.campaigns.storage import schema
 from incentiva.campaigns.storage.database import WAIT_SECONDS, Access, Database
 from incentiva.campaigns.storage.ledger import Ledger, now
@@ -31,7 +33,7 @@ from incentiva.core.parts import located
 from incentiva.io.files import FilePath, user_path
 from incentiva.io.forking import refuse_after_fork
 from incentiva.io.outputs import Notify, Outputs, check_output, make_folder, save
-from incentiva.io.tables import read_table
+from incentiva.io.tables import TableSource, read_table
 from incentiva.io.tables.writing import TABLE_SUFFIXES, table_bytes
 
 _LOG = logging.getLogger("incentiva")
@@ -80,19 +82,23 @@ class Campaign:
 
     def offer(
         self,
-        people: Any,
+        people: PeopleSource,
         batch: str,
         *,
         out: FilePath | None = None,
+        dates: str | None = None,
         decimal: str | None = None,
         sheet: str | None = None,
         encoding: str | None = None,
     ) -> Offered:
-        """Make offers to `people`: a file, a data frame or a list of ids. A repeat returns the same offers."""
+        """Make offers to `people`: a file, a data frame or a list of ids. A repeat returns the same offers.
+
+        `dates` is "day-first" or "month-first", in place of the campaign's setting.
+        """
         name, target = _batch_name(batch), None if out is None else self._target(out, TABLE_SUFFIXES, people)
         with self._ledger(Access.READ) as ledger:
             rule = ledger.settings.person_ids
-        listed = read_people(people, self.settings, decimal=decimal, sheet=sheet, encoding=encoding)
+        listed = read_people(people, self.settings, dates, decimal=decimal, sheet=sheet, encoding=encoding)
         with Outputs(self._notify) as outputs:
             with self._ledger(Access.WRITE) as ledger:
                 if ledger.settings.person_ids != rule:
@@ -109,7 +115,7 @@ class Campaign:
 
     def record(
         self,
-        outcomes: Any,
+        outcomes: TableSource,
         *,
         correct: bool = False,
         note: str | None = None,
@@ -155,7 +161,7 @@ class Campaign:
                 raise IncentivaError(
                     f"a budget of {budget} is below the {to_decimal(committed, self.settings.step)} committed"
                 )
-            if units != ledger.totals["budget"]:
+            if units != ledger.budget:
                 ledger.update(schema.campaign, 1, budget=units)
                 change = {"id": len(ledger.frame(schema.budgets)) + 1, "budget": units, "time": now()}
                 ledger.connection.execute(schema.budgets.insert(), change)
@@ -164,22 +170,23 @@ class Campaign:
         with self._ledger(Access.WRITE) as ledger:
             if ledger.settings.person_cap is None or to_units("the cap", cap) < ledger.settings.person_cap:
                 raise IncentivaError("person_cap can only be raised, in a campaign that has one")
-            ledger.change_settings(person_cap=to_units("the cap", cap))
+            ledger.change_settings(dataclasses.replace(ledger.settings, person_cap=to_units("the cap", cap)))
 
     def set_person_ids(self, rule: str) -> None:
         """Say whether ids such as 00101 and 101, or Ann and ann, are two people ("exact") or one ("loose")."""
         with self._ledger(Access.WRITE) as ledger:
-            ledger.change_settings(person_ids=one_of("rule for ids", rule, ID_RULES))
+            rule = one_of("rule for ids", rule, ID_RULES)
+            ledger.change_settings(dataclasses.replace(ledger.settings, person_ids=rule))
 
-    def status(self) -> dict[str, Any]:
+    def status(self) -> Status:
         """Counts, and exact amounts as `Decimal`. `learned` counts the outcomes that the model rests on."""
         with self._ledger(Access.READ, uses_polars=False) as ledger:
-            return self._status(ledger)
+            return status_of(ledger)
 
-    def impact(self) -> tuple[dict[str, Any], Impact]:
+    def impact(self) -> tuple[Status, Impact]:
         """The status and the report's figures, at one moment."""
         with self._ledger(Access.READ) as ledger:
-            return self._status(ledger), measure(ledger)
+            return status_of(ledger), measure(ledger)
 
     def report(self, out: FilePath) -> None:
         """Write the report as one self-contained HTML page."""
@@ -188,7 +195,7 @@ class Campaign:
         target = self._target(out, (".html", ".htm"))
         with self._ledger(Access.READ) as ledger:
             save(
-                {target: campaign_page(self._status(ledger), measure(ledger))},
+                {target: campaign_page(status_of(ledger), measure(ledger))},
                 self._notify,
                 self._origin(ledger, "report"),
             )
@@ -219,7 +226,7 @@ class Campaign:
     def rebuild(self) -> None:
         """Learn everything again from the ledger. It changes no offer, and is never needed in normal use."""
         with self._ledger(Access.WRITE) as ledger:
-            learn(ledger, afresh=True)
+            learn_afresh(ledger)
 
     @contextlib.contextmanager
     def _ledger(self, access: Access, *, uses_polars: bool = True) -> Iterator[Ledger]:
@@ -234,16 +241,6 @@ class Campaign:
             if upgrade(self._database) and not self._database.is_read_only:
                 self._notify(f"Upgraded {self._database.name} to format version {schema.FORMAT_VERSION}.")
         self.settings: Settings = ledger.settings
-
-    def _status(self, ledger: Ledger) -> dict[str, Any]:
-        amounts = {name: ledger.totals[name] for name in ("budget", "paid", "reserved")} | {
-            "remaining": ledger.uncommitted
-        }
-        counts = {name: ledger.totals[name] for name in ("batches", "offers", "open", "unknown", "learned")}
-        return counts | {
-            name: None if units is None else to_decimal(units, self.settings.step)
-            for name, units in amounts.items()
-        }
 
     def _origin(self, ledger: Ledger, kind: str) -> _Origin:
         return _Origin(ledger, f"{kind} of {self._database.file or self._database.name}")

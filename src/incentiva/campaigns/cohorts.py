@@ -15,14 +15,14 @@ COHORT_SIZE = 30
 _MOST_UNKNOWN = 0.02
 
 
-def settle(ledger: Ledger, touched: list[int]) -> bool:
-    """Settle those of the `touched` cohorts that have become ready. Returns whether one was settled already."""
-    was_settled, totals = False, ledger.totals
+def settle(ledger: Ledger, touched: list[int]) -> int | None:
+    """Settle those of the `touched` cohorts that have become ready. Returns the first rank of any that were already."""
+    ranks, totals = [], ledger.totals
     for key in touched:
         cohort = ledger.row(schema.cohorts, schema.cohorts.c.id == key)
         assert cohort is not None
         if cohort.rank is not None:
-            was_settled = True
+            ranks.append(cohort.rank)
         elif (
             (cohort.size >= COHORT_SIZE or key < totals["cohorts"])
             and not cohort.open
@@ -31,7 +31,7 @@ def settle(ledger: Ledger, touched: list[int]) -> bool:
             ledger.add_to_totals(settled=1, learned=cohort.size - cohort.unknown)
             seen = {"outcomes_seen": totals["outcomes"], "offers_seen": totals["offers"]}
             ledger.update(schema.cohorts, key, rank=totals["settled"], **seen)
-    return was_settled
+    return min(ranks, default=None)
 
 
 def _is_a_fair_sample(ledger: Ledger, cohort: sa.Row) -> bool:

@@ -39,7 +39,7 @@ def create_campaign(source: FilePath | Mapping[str, object], database: Database)
         connection.execute(schema.campaign.insert(), row | about)
         connection.execute(schema.budgets.insert(), row | {"time": now()})
         if start:
-            Ledger(connection).save_arrays("start", start.arrays())
+            Ledger(connection).save_start(start.arrays())
 
 
 def _start(source: object, folder: Path, settings: Settings) -> Fit:

@@ -7,6 +7,26 @@ from incentiva.campaigns.money import to_decimal, to_decimals
 from incentiva.campaigns.offering import offer_table
 from incentiva.campaigns.storage import schema
 from incentiva.campaigns.storage.ledger import OPEN, UNKNOWN, Ledger
+from incentiva.core.columns import Column
+
+_SECONDS_A_DAY = 86_400
+# The years 1 and 9999, in days since 1970. A column of dates may also hold a number that is no date.
+_FIRST_DAY, _LAST_DAY = -719_162, 2_932_896
+
+
+def _readable(column: Column) -> pl.Series:
+    """Numbers if it has nothing else. Otherwise text: labels as they were typed, and dates as ISO."""
+    numbers = pl.Series(column.numbers, nan_to_null=True)
+    if column.codes is None and not column.is_date:
+        return numbers
+    texts = [numbers.cast(pl.String).str.strip_suffix(".0")]
+    if column.is_date:
+        days = numbers.set(~numbers.is_between(_FIRST_DAY, _LAST_DAY).fill_null(True), None)
+        moments = ((days * _SECONDS_A_DAY).round().cast(pl.Int64) * 1000).cast(pl.Datetime("ms"))
+        texts.insert(0, moments.dt.to_string("%Y-%m-%dT%H:%M:%S").str.strip_suffix("T00:00:00"))
+    if column.codes is not None:
+        texts.insert(0, pl.Series([None, *column.labels], dtype=pl.String).gather(column.codes + 1))
+    return pl.select(pl.coalesce(texts)).to_series()
 
 
 def ledger_tables(ledger: Ledger) -> dict[str, pl.DataFrame]:
@@ -16,7 +36,13 @@ def ledger_tables(ledger: Ledger) -> dict[str, pl.DataFrame]:
     choice_names = pl.Series(["", "", *settings.options])
     people, options = np.nonzero(offers.payments >= 0)
     states = np.select([offers.choices == OPEN, offers.choices == UNKNOWN], ["open", "unknown"], "recorded")
-    features = offers.people(settings).features[people, options]
+    listed = ledger.people(offers).described()
+    cells = {} if listed.values is None else {"value": pl.Series(listed.values[people, options])}
+    for feature, name in enumerate(settings.features):
+        column = listed.columns[feature].take(people) if listed.size else Column(np.zeros(0))
+        if listed.features.size:
+            column = column._replace(numbers=listed.features[people, options, feature])
+        cells[f"feature {name}"] = _readable(column)
     rows = offer_table(ledger, offers.rows, offers.payments).with_columns(
         batch=batches["name"].gather(offers.rows["batch"] - 1).gather(people),
         control=offers.rows["control"].gather(people).cast(pl.Int64),
@@ -27,7 +53,7 @@ def ledger_tables(ledger: Ledger) -> dict[str, pl.DataFrame]:
         paid=to_decimals(
             offers.payments[people, options] * (offers.choices[people] == options), settings.step
         ),
-        **{f"feature {name}": pl.Series(column) for name, column in zip(settings.features, features.T)},
+        **cells,
     )
     budgets = ledger.frame(schema.budgets)
     amounts = ["" if units is None else str(to_decimal(units, settings.step)) for units in budgets["budget"]]

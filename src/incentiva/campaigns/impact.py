@@ -1,5 +1,6 @@
 """What a campaign has achieved."""
 
+import dataclasses
 import math
 from dataclasses import dataclass
 from statistics import NormalDist
@@ -13,13 +14,13 @@ from incentiva.campaigns.settings import Settings
 from incentiva.campaigns.storage import schema
 from incentiva.campaigns.storage.ledger import OPEN, UNKNOWN, Ledger, Offers
 from incentiva.choice.estimates import Estimates, Interval
-from incentiva.choice.logit import probabilities
+from incentiva.core.contracts import Floats
 from incentiva.principals.population.learner import PopulationPrincipal
 
 LEVEL = 0.9
 _FEWEST_IN_A_GROUP = 30
 _SAMPLE = 1_000
-_DRAWS = 200
+_DRAWS, _DRAWS_AT_ONCE = 200, 20
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,7 @@ class Impact:
 
 def measure(ledger: Ledger) -> Impact:
     settings, offers, learner = ledger.settings, ledger.all_offers(), population_model(ledger)
-    actions = settings.payable or _better_options(learner)
+    actions = settings.payable or _better_options(learner, settings)
     acted, paid = np.isin(offers.choices, actions), offers.cost(offers.choices) / UNIT
     figures = {
         "people": np.ones(len(paid), int),
@@ -63,11 +64,14 @@ def measure(ledger: Ledger) -> Impact:
     by_batch = pl.DataFrame(figures | {"id": offers.rows["batch"]}).group_by("id").sum()
     batches = ledger.frame(schema.batches).select("id", "name").join(by_batch, "id").sort("id").drop("id")
     estimates = learner.estimates(LEVEL)
+    if settings.amounts and not settings.has_cells:
+        best = _on_amounts(estimates.best_offer, np.array(settings.amounts) / UNIT)
+        estimates = dataclasses.replace(estimates, best_offer=best)
     # As for learning, only complete cohorts are a fair sample.
     settled = ledger.frame(schema.cohorts, schema.cohorts.c.rank.is_not(None))["id"].to_numpy()
     fair = np.isin(offers.rows["cohort"].to_numpy(), settled) & (offers.choices >= 0)
     lift = lift_over_control(acted[fair], paid[fair], offers.rows["control"].to_numpy()[fair])
-    anyway = _paid_anyway(learner, offers.take(paid > 0), settings) if estimates.enough_data else None
+    anyway = _paid_anyway(learner, ledger, offers.take(paid > 0)) if estimates.enough_data else None
     return Impact(settings, actions, batches, estimates, anyway, lift)
 
 
@@ -79,10 +83,25 @@ def population_model(ledger: Ledger) -> PopulationPrincipal:
     return model
 
 
-def _better_options(learner: PopulationPrincipal) -> list[int]:
+def _on_amounts(best: Interval, amounts: Floats) -> Interval:
+    """The nearest amount, between the two that enclose the interval."""
+    slack = 0.5 / UNIT
+    return Interval(
+        amounts[np.abs(best.estimate[:, None] - amounts).argmin(axis=1)],
+        amounts[np.searchsorted(amounts, best.low + slack) - 1],
+        amounts[np.searchsorted(amounts, best.high - slack)],
+    )
+
+
+def _better_options(learner: PopulationPrincipal, settings: Settings) -> list[int]:
     """All but those worth least, as given or as learned so far."""
-    values = learner.belief().typical_values()
-    return np.flatnonzero(values > values.min()).tolist() or list(range(1, learner.arms))
+    knowledge, belief = learner.belief()
+    people, values = knowledge.evidence.recent.sample(_SAMPLE), np.array(settings.values or 0.0)
+    if people.size and (settings.values is None or people.values is not None):
+        each = belief.values_of(people, belief.centre(), np.zeros(people.size, np.int64))
+        values = each.mean(axis=0)
+    better = np.flatnonzero(values > values.min()).tolist()
+    return better or settings.personal_options or list(range(1, learner.arms))
 
 
 def lift_over_control(acted: np.ndarray, paid: np.ndarray, control: np.ndarray) -> Lift | None:
@@ -105,22 +124,20 @@ def lift_over_control(acted: np.ndarray, paid: np.ndarray, control: np.ndarray) 
     return Lift(len(groups[0]), len(groups[1]), lift, cost)
 
 
-def _paid_anyway(learner: PopulationPrincipal, offers: Offers, settings: Settings) -> Interval:
+def _paid_anyway(learner: PopulationPrincipal, ledger: Ledger, offers: Offers) -> Interval:
     """By the model: the chance of a paid person's choice without payments, over its chance with them."""
     spent = offers.cost(offers.choices).sum(dtype=float) / UNIT
     if not spent:
         return Interval.of(np.zeros(1), LEVEL)
-    belief, rng = learner.belief(), np.random.default_rng(0)
+    (knowledge, belief), rng = learner.belief(), np.random.default_rng(0)
     some = offers.take(np.sort(rng.permutation(len(offers.choices))[:_SAMPLE]))
-    people, payments, rows = (
-        some.people(settings),
-        some.payments.clip(0) / UNIT,
-        np.arange(len(some.choices)),
-    )
-    amounts, shares = payments[rows, some.choices], []
-    for parameters in belief.draw(rng, _DRAWS).parameters:
-        unpaid = belief.design.utilities(people, parameters)
-        boosts = belief.design.responses(payments.ravel(), parameters[None]).reshape(payments.shape)
-        without, with_payment = (probabilities(u)[rows, some.choices] for u in (unpaid, unpaid + boosts))
-        shares.append(np.average(np.minimum(without / np.maximum(with_payment, 1e-300), 1), weights=amounts))
-    return Interval.of(spent * np.array(shares), LEVEL)
+    people, payments = knowledge.prepared(ledger.people(some))[0], some.payments.clip(0) / UNIT
+    rows, shares = np.arange(people.size), []
+    for parameters in np.array_split(belief.draw(rng, _DRAWS).parameters, _DRAWS // _DRAWS_AT_ONCE):
+        without, with_payment = (
+            belief.take_up(people, offered, parameters)[:, rows, some.choices]
+            for offered in (np.zeros(payments.shape), payments)
+        )
+        anyway = np.minimum(without / np.maximum(with_payment, 1e-300), 1)
+        shares.append(np.average(anyway, axis=1, weights=payments[rows, some.choices]))
+    return Interval.of(spent * np.concatenate(shares), LEVEL)

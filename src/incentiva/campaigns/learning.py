@@ -2,6 +2,9 @@
 
 Its state is stored with a bookmark, and only what the ledger has gained since is played to it. Without a stored
 state the bookmark is at the start, so rebuilding is the same code.
+
+A principal that learns from cohorts alone also keeps a few earlier states, so a correction is learned from the last
+state before it.
 """
 
 import contextlib
@@ -12,8 +15,9 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from incentiva.campaigns.cohorts import settle
 from incentiva.campaigns.money import UNIT
-from incentiva.campaigns.principal import new_principal
+from incentiva.campaigns.principal import built_in_kind, new_principal
 from incentiva.campaigns.storage import schema
 from incentiva.campaigns.storage.ledger import Ledger, Offers
 from incentiva.fitting.fit import Fit
@@ -30,49 +34,87 @@ class _Bookmark(NamedTuple):
     outcomes: int = 0
 
 
-def current_principal(ledger: Ledger, spec: Mapping[str, object] | None = None) -> Principal:
-    """The campaign's own principal, or the one that `spec` names, having learned from the whole ledger."""
+def current_principal(
+    ledger: Ledger, spec: Mapping[str, object] | None = None, *, may_store: bool = False
+) -> Principal:
+    """The campaign's own principal, or the one that `spec` names, having learned from the whole ledger.
+
+    With `may_store`, what a principal of cohorts alone has to learn is stored, and nothing otherwise.
+    """
     settings = ledger.settings
     spec = spec or settings.principal
     # A principal whose state has no random stream gets a new seed for each batch.
-    principal = new_principal(settings, spec, child_seed(settings.seed, ledger.totals["offers"]))
-    bookmark = None
-    if stored := ledger.load_arrays("knowledge", _version(principal)):
+    seed = child_seed(settings.seed, ledger.totals["offers"])
+    principal, bookmark = new_principal(settings, spec, seed), None
+    if stored := ledger.load_state(_version(principal)):
         with contextlib.suppress(ValueError, KeyError):  # A state that does not fit is only a cache lost.
             principal.restore(stored)
             bookmark = _Bookmark(*stored["bookmark"].tolist())
+    may_store &= not principal.remembers_plans
     if bookmark is None:
-        start = ledger.load_arrays("start")
-        seed = (
-            settings.seed if principal.remembers_plans else child_seed(settings.seed, ledger.totals["offers"])
-        )
+        start, bookmark = ledger.load_start(), _Bookmark()
+        seed = settings.seed if principal.remembers_plans else seed
         principal = new_principal(settings, spec, seed, Fit.from_arrays(start) if start else None)
-    _catch_up(ledger, principal, bookmark or _Bookmark())
+        if may_store:
+            _store(ledger, principal, bookmark, 0)
+    kept = _ranks_to_keep(ledger.totals["settled"]) if may_store else set()
+    for rank, _ in enumerate(_catch_up(ledger, principal, bookmark), bookmark.settled + 1):
+        if rank in kept:
+            _store(ledger, principal, _Bookmark(settled=rank), rank)
+    if kept and bookmark.settled < ledger.totals["settled"]:
+        ledger.drop_states(keeping=kept)
     return principal
 
 
-def store_principal(ledger: Ledger, principal: Principal) -> None:
+def remember_plans(ledger: Ledger, principal: Principal) -> None:
+    """Store the state of an up-to-date principal, if planning changes it."""
+    if principal.remembers_plans:
+        _store(ledger, principal, _Bookmark(*(ledger.totals[name] for name in _Bookmark._fields)), 0)
+
+
+def learn(ledger: Ledger, cohorts: list[int], *, has_changes: bool, has_corrections: bool) -> None:
+    """Settle these cohorts if they are ready, and learn what is new or has been revised."""
+    kind, settled = built_in_kind(ledger.settings), ledger.totals["settled"]
+    first_settled = settle(ledger, cohorts)
+    revised = first_settled if has_changes else None
+    if kind is None or not kind.needs_fair_samples:
+        if revised or has_corrections:
+            ledger.drop_states()
+    elif revised:
+        ledger.drop_states(0 if kind.remembers_plans else revised)
+    elif ledger.totals["settled"] == settled:
+        return
+    _update(ledger)
+
+
+def learn_afresh(ledger: Ledger) -> None:
+    ledger.drop_states()
+    _update(ledger)
+
+
+def _update(ledger: Ledger) -> None:
+    # A user's code has no state to store, and learns when it is next asked.
+    if not names_code(ledger.settings.principal):
+        remember_plans(ledger, current_principal(ledger, may_store=True))
+
+
+def _ranks_to_keep(latest: int) -> set[int]:
+    """The last two multiples of 1, 4, 16 and so on: the older a cohort, the further back the state before it."""
+    strides = [4**power for power in range(latest.bit_length() // 2 + 1)]
+    return {max(latest // stride - back, 0) * stride for stride in strides for back in (0, 1)}
+
+
+def _store(ledger: Ledger, principal: Principal, bookmark: _Bookmark, rank: int) -> None:
     if (state := principal.state()) is not None:
-        bookmark = np.array([ledger.totals[name] for name in _Bookmark._fields])
-        ledger.save_arrays("knowledge", {**state, "bookmark": bookmark}, _version(principal))
-
-
-def learn(ledger: Ledger, *, afresh: bool = False) -> None:
-    """Learn what is new or, if what was learned has been revised, everything again."""
-    if afresh:
-        ledger.drop_arrays("knowledge")
-    if not names_code(
-        ledger.settings.principal
-    ):  # That has no state to store, and learns when it is next asked.
-        store_principal(ledger, current_principal(ledger))
+        ledger.save_state(rank, {**state, "bookmark": np.array(bookmark)}, _version(principal))
 
 
 def _version(principal: Principal) -> str:
     return f"{type(principal).__name__} {principal.model_version}"
 
 
-def _catch_up(ledger: Ledger, principal: Principal, bookmark: _Bookmark) -> None:
-    """Plans and lessons take turns as they did when they happened."""
+def _catch_up(ledger: Ledger, principal: Principal, bookmark: _Bookmark) -> Iterator[None]:
+    """Plans and lessons take turns as they did when they happened. It pauses after each lesson."""
     is_new = schema.batches.c.id > (
         bookmark.batches if principal.remembers_plans else ledger.totals["batches"]
     )
@@ -80,12 +122,12 @@ def _catch_up(ledger: Ledger, principal: Principal, bookmark: _Bookmark) -> None
     lessons = _cohorts if principal.needs_fair_samples else _replies
     for batches_before, offers in itertools.chain(lessons(ledger, bookmark, batches), [(len(batches), None)]):
         for first, size in batches[planned:batches_before].select("first_offer", "size").iter_rows():
-            principal.plan(
-                ledger.offers(first + np.arange(size)).people(ledger.settings), Standing(first - 1)
-            )
+            principal.plan(ledger.people(ledger.offers(first + np.arange(size))), Standing(first - 1))
         planned = batches_before
-        if offers is not None and len(offers.choices):
-            principal.learn(_outcomes(ledger, offers))
+        if offers is not None:
+            if len(offers.choices):
+                principal.learn(_outcomes(ledger, offers))
+            yield
 
 
 def _cohorts(ledger: Ledger, bookmark: _Bookmark, batches: pl.DataFrame) -> Iterator[tuple[int, Offers]]:
@@ -112,12 +154,15 @@ def _replies(ledger: Ledger, bookmark: _Bookmark, batches: pl.DataFrame) -> Iter
 
 
 def _outcomes(ledger: Ledger, offers: Offers) -> Outcomes:
-    values = ledger.settings.values
+    people, rewards = ledger.people(offers), offers.rewards
+    if ledger.settings.values is not None:
+        values = ledger.settings.values if people.values is None else people.values
+        rewards = np.broadcast_to(values, offers.payments.shape)[np.arange(people.size), offers.choices]
     return Outcomes(
-        offers.people(ledger.settings),
+        people,
         offers.payments.clip(0) / UNIT,
         offers.choices,
-        offers.rewards if values is None else np.array(values)[offers.choices],
+        rewards,
         offers.numbers - 1,
         ledger.of_batches(offers.rows, "first_offer") - 1,
         offers.rows["intent"].to_list(),

@@ -17,10 +17,11 @@ from incentiva.campaigns.identity import (
     person_keys,
 )
 from incentiva.campaigns.ids import new_salt
-from incentiva.campaigns.learning import current_principal, store_principal
+from incentiva.campaigns.learning import current_principal, remember_plans
 from incentiva.campaigns.money import UNIT, to_decimals, total
 from incentiva.campaigns.people import Listed
-from incentiva.campaigns.storage import schema
+from incentiva.campaigns.settings import Settings
+from incentiva.campaigns.storage import cells, schema
 from incentiva.campaigns.storage.ledger import Ledger, Offers, now
 from incentiva.core.contracts import Ints
 from incentiva.core.errors import IncentivaError
@@ -40,6 +41,7 @@ class Offered:
         is_repeat: Whether the batch had been offered before, so that nothing has changed.
         unfunded: How many people were offered nothing, while the budget held offers down.
         unused_columns: Columns of the list that the campaign does not read.
+        notes: Suspect cells, blank values and useless columns of the list.
     """
 
     table: pl.DataFrame
@@ -47,6 +49,7 @@ class Offered:
     is_repeat: bool
     unfunded: int
     unused_columns: list[str]
+    notes: tuple[str, ...] = ()
 
 
 def offer_table(ledger: Ledger, rows: pl.DataFrame, payments: Ints) -> pl.DataFrame:
@@ -71,7 +74,7 @@ def make_offers(ledger: Ledger, listed: Listed, name: str) -> Offered:
     settings, size, fingerprint = ledger.settings, listed.people.size, listed.fingerprint()
     if batch := find_batch(ledger, name):
         old = ledger.offers_of(batch)
-        stored = Listed(old.rows["person"], old.people(settings), [])
+        stored = Listed(old.rows["person"], ledger.people(old), [])
         rule = settings.person_ids or "exact"
         if batch.fingerprint != fingerprint and listed.fingerprint(rule) != stored.fingerprint(rule):
             raise IncentivaError(
@@ -79,7 +82,7 @@ def make_offers(ledger: Ledger, listed: Listed, name: str) -> Offered:
                 f"({batch.size:,} people then, {size:,} now): give this one a name of its own"
             )
         table = offer_table(ledger, old.rows, old.payments)
-        return Offered(table, size, True, batch.unfunded, listed.unused_columns)
+        return Offered(table, size, True, batch.unfunded, listed.unused_columns, listed.notes)
     if len(similar := ledger.frame(schema.batches, schema.batches.c.name_key == batch_key(name))):
         raise IncentivaError(
             f"batch {name!r} may be the batch {similar['name'][0]!r}, which has been offered: spell it that way to "
@@ -90,10 +93,10 @@ def make_offers(ledger: Ledger, listed: Listed, name: str) -> Offered:
     control = (
         np.random.default_rng([settings.seed, first, Purpose.GAME]).random(size) < settings.control_share
     )
-    limits = _limits(ledger, listed.names) // settings.step * settings.step * ~control
-    principal = current_principal(ledger)
+    limits = settings.rounded_down(_limits(ledger, listed.names)) * ~control
+    principal = current_principal(ledger, may_store=True)
     plan = principal.plan(listed.people, _standing(ledger, limits))
-    payments, is_altered = _in_steps(plan, limits, settings.step)
+    payments, is_altered = _exact_payments(plan, limits, settings)
     payments *= listed.people.available
     unfunded = 0
     if ledger.uncommitted is not None:
@@ -112,24 +115,30 @@ def make_offers(ledger: Ledger, listed: Listed, name: str) -> Offered:
         intents,
         {"name": name, "fingerprint": fingerprint, "unfunded": unfunded},
     )
-    store_principal(ledger, principal)
+    remember_plans(ledger, principal)
     if ledger.totals["cohorts"] > last_cohort > 0:
         settle(ledger, [last_cohort])  # It can grow no more.
-    return Offered(offer_table(ledger, rows, payments), size, False, unfunded, listed.unused_columns)
+    return Offered(
+        offer_table(ledger, rows, payments), size, False, unfunded, listed.unused_columns, listed.notes
+    )
 
 
 def _standing(ledger: Ledger, limits: Ints) -> Standing:
     totals = ledger.totals
-    budget = None if totals["budget"] is None else totals["budget"] / UNIT
+    budget = None if ledger.budget is None else ledger.budget / UNIT
     return Standing(totals["offers"], budget, totals["paid"] / UNIT, totals["reserved"] / UNIT, limits / UNIT)
 
 
-def _in_steps(plan: Plan, limits: Ints, step: int) -> tuple[Ints, np.ndarray]:
+def _exact_payments(plan: Plan, limits: Ints, settings: Settings) -> tuple[Ints, np.ndarray]:
     """Payments in millionths, and whose had to be cut to their limit."""
     # To a principal that searches, rounding up looks like an agent whose prices are whole steps.
+    step = settings.step
     steps = np.ceil(plan.payments * UNIT / step - _ROUNDING_SLACK).clip(0)
     most = limits[:, None] // step
-    return np.minimum(steps, most).astype(np.int64) * step, (steps > most).any(axis=1)
+    payments = np.minimum(steps, most).astype(np.int64) * step
+    if settings.amounts:  # Each limit is one of them, so this passes none.
+        payments = np.array(settings.amounts)[np.searchsorted(settings.amounts, payments)]
+    return payments, (steps > most).any(axis=1)
 
 
 def _limits(ledger: Ledger, names: pl.Series) -> Ints:
@@ -208,7 +217,6 @@ def _store(
     batch |= {"id": totals["batches"], "time": now(), "first_offer": first, "size": size}
     batch |= {"name_key": batch_key(str(batch["name"])), "salt": new_salt()}
     ledger.connection.execute(schema.batches.insert(), batch | {"outcomes_before": totals["outcomes"]})
-    features = listed.people.features.astype("<f8")
     rows = {
         "id": first + np.arange(size),
         "person": listed.names,
@@ -218,8 +226,9 @@ def _store(
         .select(pl.concat_str(pl.all(), separator=" "))
         .to_series(),
     }
-    if features.size:
-        rows["features"] = pl.Series([person.tobytes() for person in features])
+    if ledger.settings.has_cells:
+        legend, rows["features"] = cells.encode(listed.people, ledger.settings)
+        ledger.connection.execute(schema.legends.insert(), {"id": totals["batches"], "content": legend})
     if any(intents):
         rows["intent"] = pl.Series(intents, dtype=pl.String)
     stored = pl.DataFrame(rows).with_columns(batch=totals["batches"], cohort=totals["cohorts"])

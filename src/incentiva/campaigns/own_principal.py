@@ -1,6 +1,6 @@
 """A user's own principal in a campaign."""
 
-from typing import Any
+from typing import Protocol
 
 import numpy as np
 
@@ -13,10 +13,19 @@ from incentiva.principals.offer import Offer
 from incentiva.principals.protocol import Intents, Outcomes, Plan, Principal, Standing
 
 
+class _UsersPrincipal(Protocol):
+    """It needs only one of the two pairs."""
+
+    def offer(self, *menu: np.ndarray) -> object: ...
+    def observe(self, offer: object, choice: int, reward: float, /) -> object: ...
+    def offer_batch(self, people: Floats | int, available: np.ndarray, /) -> object: ...
+    def observe_batch(self, batch: object, choices: np.ndarray, rewards: Floats, /) -> object: ...
+
+
 class OwnPrincipal(Principal[Offer]):
     """Calls it for one person at a time. Its offers may be any objects, so it has no state that can be stored."""
 
-    def __init__(self, inner: Any, horizon: int) -> None:
+    def __init__(self, inner: _UsersPrincipal, horizon: int) -> None:
         super().__init__(horizon)
         self._inner, self._in_batches = inner, hasattr(inner, "offer_batch")
         require_methods(
@@ -27,8 +36,9 @@ class OwnPrincipal(Principal[Offer]):
 
     def plan(self, people: People, standing: Standing) -> Plan:
         payments, intents = np.zeros(people.available.shape), Intents()
+        menus = people.by_option()
         for person in range(people.size):
-            features, available = people.features[person].copy(), people.available[person].copy()
+            features, available = menus[person].copy(), people.available[person].copy()
             intents.append(key := str(standing.made + person))
             self._offers[key] = offer = self._offer(features, available)
             amounts = floats(
@@ -43,11 +53,11 @@ class OwnPrincipal(Principal[Offer]):
         return Plan(payments, intents=intents)
 
     def learn(self, outcomes: Outcomes) -> None:
-        people = outcomes.people
+        people, menus = outcomes.people, outcomes.people.by_option()
         for row, key in enumerate(outcomes.intents or []):
             if key is None or np.isnan(reward := float(outcomes.rewards[row])):
                 continue
-            choice = self._shown(people.features[row], people.available[row]).index(outcomes.choices[row])
+            choice = self._shown(menus[row], people.available[row]).index(outcomes.choices[row])
             if self._in_batches:
                 self._inner.observe_batch(self._offers.pop(key), np.array([choice]), np.array([reward]))
             else:

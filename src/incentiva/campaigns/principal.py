@@ -1,6 +1,6 @@
 """Make the principal that a campaign's settings name."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +14,9 @@ from incentiva.fitting.fit import Fit
 from incentiva.io.own_code import with_own_code
 from incentiva.primitives.streams import Purpose, Stream
 from incentiva.principals.catalogue import PRINCIPALS, SETTINGS, make_principal
+from incentiva.principals.population.learner import PopulationPrincipal
 from incentiva.principals.protocol import Principal
+from incentiva.principals.single_agent import AgentPrincipal
 
 #: The campaign says these, so its principal's own table may not.
 _CAMPAIGNS_OWN = (
@@ -29,12 +31,32 @@ _CAMPAIGNS_OWN = (
     "start",
     "seed",
 )
+#: And these, to a built-in one. A class of your own may mean something else by them.
+_SAID_TO_BUILT_INS = ("features", "amounts", "dates")
+
+
+def built_in_kind(settings: Settings) -> type[Principal] | None:
+    kind = PRINCIPALS.get(str(settings.principal["type"]))
+    return kind if isinstance(kind, type) and issubclass(kind, Principal) else None
+
+
+def needs_numbers(settings: Settings) -> bool:
+    """Whether the principal takes features as an array, so that text, dates and blanks mean nothing to it."""
+    kind = built_in_kind(settings)
+    return kind is None or (issubclass(kind, AgentPrincipal) and kind.is_contextual)
 
 
 def new_principal(
     settings: Settings, spec: Mapping[str, object], seed: int, start: Fit | None = None
 ) -> Principal:
     """It is told the budget with each batch, since that can change."""
+    values: Sequence[float | str] | None = settings.values
+    is_named, named = spec["type"] in PRINCIPALS, {}
+    if is_named:
+        amounts = settings.amounts and [amount / UNIT for amount in settings.amounts]
+        named = {"features": settings.features or None, "amounts": amounts}
+    if values and settings.personal_options:  # A class of your own learns them from the rewards.
+        values = [name or value for name, value in zip(settings.value_columns, values)] if is_named else None
     with located("principal"):
         principal = make_principal(
             with_own_code(dict(spec), Path()),
@@ -42,20 +64,24 @@ def new_principal(
             dim=len(settings.features) or None,
             horizon=settings.horizon,
             max_payment=settings.top_payment / UNIT,
-            values=settings.values,
+            values=values,
             step=settings.step / UNIT,
             payable=settings.payable,
             start=start,
             seed=seed,
             rng=Stream(seed, Purpose.PRINCIPAL),
+            **named,
         )
+        if isinstance(principal, PopulationPrincipal):
+            principal.first_number = 1
         return principal if is_builtin(type(principal)) else OwnPrincipal(principal, settings.horizon)
 
 
 def check_principal(settings: Settings, start: Fit | None) -> None:
     """Refuse settings that the principal would ignore or break."""
     name = str(settings.principal["type"])
-    if repeated := [key for key in _CAMPAIGNS_OWN if key in settings.principal]:
+    reserved = _CAMPAIGNS_OWN + _SAID_TO_BUILT_INS * (name in PRINCIPALS)
+    if repeated := [key for key in reserved if key in settings.principal]:
         raise IncentivaError(f"`{repeated[0]}` is the campaign's to say: take it out of [principal]")
     takes = SETTINGS[PRINCIPALS[name]].model_fields if name in PRINCIPALS else {}
     if "agent_bound" in takes and not settings.features:
@@ -69,6 +95,9 @@ def check_principal(settings: Settings, start: Fit | None) -> None:
             raise IncentivaError(
                 f"the principal's payments must be multiples of step ({settings.step / UNIT:g})"
             )
+        if settings.amounts and not np.isin(steps.round() * settings.step, settings.amounts).all():
+            listed = ", ".join(f"{amount / UNIT:g}" for amount in settings.amounts)
+            raise IncentivaError(f"the principal's payments must be among the amounts ({listed})")
         if settings.payable is not None and np.delete(offers, settings.payable, axis=1).any():
             raise IncentivaError("the principal's payments are on an option that is not `payable`")
     elif settings.payable is not None and "payable" not in takes:

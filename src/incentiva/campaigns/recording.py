@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from incentiva.campaigns.cohorts import settle
 from incentiva.campaigns.identity import identities, is_rounded_from, person_keys
 from incentiva.campaigns.ids import offer_numbers
 from incentiva.campaigns.learning import learn
@@ -13,6 +12,7 @@ from incentiva.campaigns.money import to_decimal, total
 from incentiva.campaigns.offering import committed_to, find_batch, offers_to
 from incentiva.campaigns.storage import schema
 from incentiva.campaigns.storage.ledger import OPEN, UNKNOWN, Ledger, Offers, now
+from incentiva.campaigns.suspects import suspect_rewards
 from incentiva.core.contracts import Floats, Ints
 from incentiva.core.errors import IncentivaError
 from incentiva.core.names import one_of, suggestion
@@ -22,12 +22,16 @@ from incentiva.io.tables import Problems, Table
 
 @dataclass(frozen=True)
 class Recorded:
-    """How many outcomes were new, corrected or already known, and how many rows had no choice yet."""
+    """How many outcomes were new, corrected or already known, and how many rows had no choice yet.
+
+    `notes` names the rewards that look like slips. They are recorded all the same.
+    """
 
     new: int
     corrected: int
     repeated: int
     blank: int
+    notes: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -93,14 +97,15 @@ def record_outcomes(ledger: Ledger, whole_table: Table, *, correct: bool, note: 
     problems.raise_if_any()
     changed = is_new | conflicts
     kinds = np.where(conflicts[changed], "corrected", "recorded")
-    touched = _append(
-        ledger, offers.take(changed), choices[rows[changed]], rewards[rows[changed]], kinds, note
-    )
-    if touched:
-        learn(ledger, afresh=settle(ledger, touched) | bool(conflicts.any()))
-    return Recorded(
-        int(is_new.sum()), int(conflicts.sum()), int((~changed).sum()), len(whole_table) - len(table)
-    )
+    rows, offers, notes = rows[changed], offers.take(changed), []
+    if settings.values is None and len(rows):
+        notes = suspect_rewards(
+            ledger, offers.numbers, choices[rows], rewards[rows], lambda each: table.place(rows[each])
+        )
+    if touched := _append(ledger, offers, choices[rows], rewards[rows], kinds, note):
+        learn(ledger, touched, has_changes=True, has_corrections=bool(conflicts.any()))
+    counts = int(is_new.sum()), int(conflicts.sum()), int((~changed).sum()), len(whole_table) - len(table)
+    return Recorded(*counts, tuple(notes))
 
 
 def _check_people(
@@ -177,8 +182,7 @@ def close_batch(
     cohort = int(offers.rows["cohort"][0])
     if missing_at_random:
         ledger.update(schema.batches, batch.id, missing_at_random=True)
-    is_revised = settle(ledger, [cohort]) and len(choices) > 0
-    learn(ledger, afresh=is_revised or bool((silent.choices >= 0).any()))
+    learn(ledger, [cohort], has_changes=len(choices) > 0, has_corrections=bool((silent.choices >= 0).any()))
     return Closed(len(choices), assumed_zero)
 
 

@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import math
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated
@@ -12,16 +13,19 @@ from pydantic import Field
 from incentiva.campaigns.identity import ID_RULES
 from incentiva.campaigns.money import UNIT, to_units
 from incentiva.choice.data import MAX_POPULATION_ARMS, MAX_POPULATION_DIM
+from incentiva.core.contracts import Ints
 from incentiva.core.errors import IncentivaError
 from incentiva.core.names import one_of
 from incentiva.core.settings import Count, Declared, Seed, Text, Unchecked, checked_by
-from incentiva.core.validation import by_option, checked_seed, number, whole
+from incentiva.core.validation import checked_seed, number, whole
 from incentiva.io.own_code import anchored, is_reference
-from incentiva.io.tables import plain
+from incentiva.io.tables import DATE_ORDERS, plain
 from incentiva.principals.catalogue import PRINCIPALS
+from incentiva.principals.population.reader import split_values
 
 FILE_VERSION = 1
 _MAX_PAYMENT = 10**9 * UNIT
+_MOST_AMOUNTS = 1_000
 
 
 @dataclasses.dataclass(frozen=True)
@@ -41,11 +45,31 @@ class Settings:
     principal: dict[str, object]
     seed: int
     person_ids: str | None = None
+    #: The only payments that exist, rising from 0.
+    amounts: list[int] | None = None
+    #: For each option, the column of the people file that holds its value in place of `values`, if any.
+    value_columns: list[str | None] = dataclasses.field(default_factory=list)
+    dates: str | None = None
+
+    @property
+    def personal_options(self) -> list[int]:
+        """Those whose value differs by person."""
+        return [option for option, column in enumerate(self.value_columns) if column]
+
+    @property
+    def has_cells(self) -> bool:
+        """Whether a list says more of people than their ids and menus."""
+        return bool(self.features or self.personal_options)
 
     @property
     def top_payment(self) -> int:
-        """The largest whole number of steps."""
-        return self.max_payment // self.step * self.step
+        return int(self.rounded_down(np.array(self.max_payment)))
+
+    def rounded_down(self, units: Ints) -> Ints:
+        """The largest payments that exist and are no more than these."""
+        if self.amounts is None:
+            return units // self.step * self.step
+        return np.array(self.amounts)[np.searchsorted(self.amounts, units, "right") - 1]
 
     def to_json(self) -> str:
         return json.dumps(dataclasses.asdict(self), sort_keys=True)
@@ -82,6 +106,18 @@ def _id_rule(key: str, value: object) -> str:
     return one_of(key, value, ID_RULES)
 
 
+def _date_order(key: str, value: object) -> str:
+    return one_of(key, value, DATE_ORDERS)
+
+
+def _amounts(key: str, value: object) -> list[int]:
+    if not isinstance(value, list | tuple | range | np.ndarray):
+        raise IncentivaError(f"{key} must be a list of payments, such as [0, 5, 10], not {value!r}")
+    amounts = sorted({0, *(to_units(f"each of {key}", amount) for amount in value)})
+    whole(f"the number of {key} above 0", len(amounts) - 1, 1, _MOST_AMOUNTS - 1)
+    return amounts
+
+
 Amount = Annotated[int, checked_by(to_units)]
 
 
@@ -90,11 +126,13 @@ class CampaignFile(Declared):
 
     options: Annotated[list[str], checked_by(_names, fewest=2, most=MAX_POPULATION_ARMS)]
     horizon: Count
-    max_payment: Amount
+    max_payment: Amount | None = None
+    amounts: Annotated[list[int], checked_by(_amounts)] | None = None
     budget: Amount | None = None
-    step: Amount = UNIT // 100
+    step: Amount | None = None
     values: Unchecked = None
     features: Annotated[list[str], checked_by(_names, fewest=0, most=MAX_POPULATION_DIM)] = []
+    dates: Annotated[str, checked_by(_date_order)] | None = None
     payable: Annotated[list[str], checked_by(_names, fewest=1, most=MAX_POPULATION_ARMS)] | None = None
     person_cap: Amount | None = None
     person_ids: Annotated[str, checked_by(_id_rule)] | None = None
@@ -106,16 +144,35 @@ class CampaignFile(Declared):
 
     def settings(self, folder: Path) -> Settings:
         """What the database keeps. Code that the file names is looked for in `folder`."""
-        if not 0 < self.step <= self.max_payment <= _MAX_PAYMENT:
-            raise IncentivaError(
-                f"step ({self.step / UNIT:g}) must be above 0 and at most max_payment "
-                f"({self.max_payment / UNIT:g}), itself at most 1e9"
-            )
+        step, max_payment = self._step_and_max_payment()
         payable = self.payable and [one_of("payable option", name, self.options) for name in self.payable]
-        kept = {field.name: getattr(self, field.name) for field in dataclasses.fields(Settings)}
-        return dataclasses.replace(
-            Settings(**kept),
-            values=None if self.values is None else by_option("values", self.values, self.options).tolist(),
-            payable=sorted(map(self.options.index, payable)) if payable else None,
-            principal=anchored(self.principal, folder),
-        )
+        values, columns = (None, {}) if self.values is None else split_values(self.values, self.options)
+        if not all(plain(name) not in ("", "person", "option") for name in columns.values()):
+            raise IncentivaError("each of `values` must be a number, or the name of a column of numbers")
+        settled = {
+            "step": step,
+            "max_payment": max_payment,
+            "values": None if values is None else values.tolist(),
+            "value_columns": [columns.get(option) for option in range(len(self.options))] if columns else [],
+            "payable": sorted(map(self.options.index, payable)) if payable else None,
+            "principal": anchored(self.principal, folder),
+        }
+        names = [field.name for field in dataclasses.fields(Settings)]
+        return Settings(**{name: getattr(self, name, None) for name in names} | settled)
+
+    def _step_and_max_payment(self) -> tuple[int, int]:
+        amounts = self.amounts or []
+        if self.max_payment is None and not amounts:
+            raise IncentivaError("the campaign needs `max_payment`, or else `amounts`")
+        most = amounts[-1] if self.max_payment is None else self.max_payment
+        step = math.gcd(UNIT // 100, *amounts) if self.step is None else self.step
+        if not 0 < step <= most <= _MAX_PAYMENT:
+            raise IncentivaError(
+                f"step ({step / UNIT:g}) must be above 0 and at most max_payment ({most / UNIT:g}), itself at most 1e9"
+            )
+        if odd := [amount for amount in amounts if amount % step or amount > most]:
+            raise IncentivaError(
+                f"amounts must be multiples of step ({step / UNIT:g}) up to max_payment ({most / UNIT:g}), "
+                f"but one is {odd[0] / UNIT:g}"
+            )
+        return step, most

@@ -39,6 +39,11 @@ def add_commands(commands: argparse._SubParsersAction) -> None:
         "--batch", required=True, help="a name, such as week-1; asking again gives the same offers"
     )
     offer.add_argument("--out", default="offers.csv", help="a .csv or .xlsx file (default: offers.csv)")
+    offer.add_argument(
+        "--dates",
+        choices=["day-first", "month-first"],
+        help="how to read 03/04/2026, where the file leaves it open",
+    )
     add_table_options(offer)
 
     record = step("record", _record, "record outcomes")
@@ -97,15 +102,19 @@ def _init(campaign: Campaign, options: argparse.Namespace) -> None:
 
 
 def _offer(campaign: Campaign, options: argparse.Namespace) -> None:
-    offered = campaign.offer(options.people, options.batch, out=options.out, **table_options(options))
+    offered = campaign.offer(
+        options.people, options.batch, out=options.out, dates=options.dates, **table_options(options)
+    )
     which = "the same offers as before" if offered.is_repeat else "offers"
     say(f"Wrote {which} for {offered.people:,} people to {options.out}.")
     if offered.unused_columns:
         say(
             f"Not used, because they are not among the campaign's features: {', '.join(offered.unused_columns)}."
         )
+    for note in offered.notes:
+        say(f"In this list, {note}.")
     if offered.unfunded:
-        is_empty = campaign.status()["remaining"] * 10**6 < campaign.settings.max_payment
+        is_empty = (campaign.status()["remaining"] or 0) * 10**6 < campaign.settings.top_payment
         say(
             f"The budget {'has run out' if is_empty else 'does not stretch to everyone'}: {offered.unfunded:,} "
             "people got an offer of zero. Closing batches frees money, and `campaign budget` raises it."
@@ -127,6 +136,8 @@ def _record(campaign: Campaign, options: argparse.Namespace) -> None:
         + "".join(f"; {n:,} {what}" for what, n in others.items() if n)
         + "."
     )
+    for note in recorded.notes:
+        say(f"Note: {note}. `record --correct` changes an outcome.")
     _print_money(campaign)
 
 

@@ -3,7 +3,7 @@
 import json
 import operator
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, SupportsFloat, SupportsIndex, TypeVar
 
 import numpy as np
@@ -58,8 +58,7 @@ class AgentPrincipal(Principal[Offer]):
                 f"with the principal {type(self).__name__}, every menu must have every option"
             )
         payments, intents = np.zeros(people.available.shape), Intents()
-        for person in range(people.size):
-            menu = self._menu_of(people, person)
+        for person, menu in enumerate(self._menus_of(people)):
             amounts = np.zeros(len(menu))
             bid = Bid(*self._calls.propose_on_menu(menu, amounts))
             if bid.option != SEVERAL:
@@ -71,11 +70,11 @@ class AgentPrincipal(Principal[Offer]):
 
     def learn(self, outcomes: Outcomes) -> None:
         people = outcomes.people
-        for row, intent in enumerate(outcomes.intents or []):
+        for row, (intent, menu) in enumerate(zip(outcomes.intents or [], self._menus_of(people))):
             if intent is not None and not np.isnan(reward := float(outcomes.rewards[row])):
                 *bid, amounts = json.loads(intent)
                 place = int(people.available[row, : outcomes.choices[row]].sum())
-                self._calls.learn(self._menu_of(people, row), np.array(amounts), tuple(bid), place, reward)
+                self._calls.learn(menu, np.array(amounts), tuple(bid), place, reward)
 
     def state(self) -> State | None:
         return saved(self.policy) if is_plain(self.policy) else None
@@ -83,10 +82,10 @@ class AgentPrincipal(Principal[Offer]):
     def restore(self, state: State) -> None:
         restore(self.policy, state)
 
-    def _menu_of(self, people: People, person: int) -> Floats:
-        if self.is_contextual:
-            return np.array(people.features[person, people.available[person]])
-        return np.zeros((people.available.shape[1], 0))
+    def _menus_of(self, people: People) -> Iterator[Floats]:
+        features = people.by_option() if self.is_contextual else np.zeros((*people.available.shape, 0))
+        for menu, available in zip(features, people.available):
+            yield np.array(menu[available], order="C")
 
     def observe(self, offer: Offer, choice: int, reward: float) -> None:
         """Learn that the agent answered `offer` with `choice`, which earned `reward` before payment."""

@@ -1,11 +1,10 @@
 """A campaign's page."""
 
-from typing import Any
-
 import numpy as np
 
 from incentiva.campaigns.impact import Impact
 from incentiva.campaigns.money import places
+from incentiva.campaigns.status import Status
 from incentiva.choice.estimates import Interval
 from incentiva.reports.pages import page, svg
 from incentiva.reports.style import COLOURS, new_figure
@@ -14,7 +13,7 @@ from incentiva.reports.take_up import plot_take_up
 _BATCHES_SHOWN = 60
 
 
-def _spend_figure(status: dict[str, Any], impact: Impact) -> str:
+def _spend_figure(status: Status, impact: Impact) -> str:
     people, paid, reserved = (
         np.r_[0, impact.batches[name].cum_sum()] for name in ("people", "paid", "reserved")
     )
@@ -31,7 +30,7 @@ def _spend_figure(status: dict[str, Any], impact: Impact) -> str:
         return svg(figure)
 
 
-def campaign_page(status: dict[str, Any], impact: Impact) -> bytes:
+def campaign_page(status: Status, impact: Impact) -> bytes:
     settings, estimates = impact.settings, impact.estimates
     actions = {option: settings.options[option] for option in impact.actions}
     with new_figure(8, 4) as figure:

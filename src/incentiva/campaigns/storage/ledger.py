@@ -1,10 +1,9 @@
 """The ledger's rows, inside one transaction."""
 
-import dataclasses
 import io
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from datetime import UTC, datetime
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -13,12 +12,15 @@ import sqlalchemy as sa
 from incentiva.campaigns.ids import offer_ids
 from incentiva.campaigns.money import MAX_TOTAL, UNIT
 from incentiva.campaigns.settings import Settings
-from incentiva.campaigns.storage import schema
+from incentiva.campaigns.storage import cells, schema
 from incentiva.choice.data import People
 from incentiva.core.contracts import Floats, Ints
 from incentiva.core.errors import IncentivaError
 
 OPEN, UNKNOWN = -2, -1
+Arrays = Mapping[str, np.ndarray]
+# Rows of `schema.arrays`.
+_START, _FIRST_STATE = 0, 1
 _KEYS_A_QUERY = 5_000
 _ROWS_AN_INSERT = 20_000
 _TYPES = {int: pl.Int64, str: pl.String, bool: pl.Boolean, float: pl.Float64, bytes: pl.Binary}
@@ -53,25 +55,21 @@ class Offers(NamedTuple):
         """The most that each could still cost."""
         return self.payments.max(axis=1) * (self.choices == OPEN)
 
-    def people(self, settings: Settings) -> People:
-        dim = len(settings.features)
-        content = b"".join(self.rows["features"].to_list()) if dim else b""
-        return People(np.frombuffer(content, "<f8").reshape(*self.payments.shape, dim), self.payments >= 0)
-
 
 class Ledger:
     """The transaction must hold its lock already, on a database of the current format."""
 
     def __init__(self, connection: sa.Connection) -> None:
         self.connection = connection
-        #: The campaign's row, with its counters.
-        self.totals: dict[str, Any] = connection.execute(sa.select(schema.campaign)).one()._asdict()
-        self.settings = Settings.from_json(self.totals["settings"])
+        row = connection.execute(sa.select(schema.campaign)).one()._asdict()
+        self.settings = Settings.from_json(row.pop("settings"))
+        self.budget: int | None = row.pop("budget")
+        #: The campaign's counters.
+        self.totals: dict[str, int] = row
 
     @property
     def uncommitted(self) -> int | None:
-        budget = self.totals["budget"]
-        return None if budget is None else budget - self.totals["paid"] - self.totals["reserved"]
+        return None if self.budget is None else self.budget - self.totals["paid"] - self.totals["reserved"]
 
     @property
     def mark(self) -> str:
@@ -94,8 +92,8 @@ class Ledger:
         batches, which = np.unique(rows["batch"].to_numpy(), return_inverse=True)
         return self.matching(schema.batches.c.id, batches)[column].to_numpy()[which]
 
-    def change_settings(self, **changes: Any) -> None:
-        self.settings = dataclasses.replace(self.settings, **changes)
+    def change_settings(self, settings: Settings) -> None:
+        self.settings = settings
         self.update(schema.campaign, 1, settings=self.settings.to_json())
 
     def add_to_totals(self, **changes: int) -> None:
@@ -163,24 +161,60 @@ class Ledger:
         payments = rows["payments"].str.split(" ").cast(pl.List(pl.Int64)).list.to_array(arms).to_numpy()
         return Offers(rows, payments.reshape(len(rows), arms), choices, rewards, by_closing)
 
+    def people(self, offers: Offers) -> People:
+        """Their menus, features and values, as they were listed."""
+        available, settings = offers.payments >= 0, self.settings
+        if not (len(available) and settings.has_cells):
+            return People.of(*available.shape)._replace(available=available)
+        order = np.argsort(offers.rows["batch"].to_numpy(), kind="stable")
+        batches, starts = np.unique(offers.rows["batch"].to_numpy()[order], return_index=True)
+        legends = dict(self.matching(schema.legends.c.id, batches).iter_rows())
+        stored = offers.rows["features"]
+        parts = [
+            cells.decode(legends.get(batch), stored.gather(rows).to_list(), available[rows], settings)
+            for batch, rows in zip(batches.tolist(), np.split(order, starts[1:]))
+        ]
+        return parts[0] if len(parts) == 1 else People.gathered(parts).take(np.argsort(order))
+
     def has_reward_for(self, option: int) -> bool:
         columns = schema.outcomes.c
         query = sa.select(columns.id).where(columns.choice == option, columns.reward.is_not(None)).limit(1)
         return self.connection.scalar(query) is not None
 
-    def load_arrays(self, name: str, version: str | None = None) -> dict[str, np.ndarray] | None:
-        row = self.row(schema.arrays, schema.arrays.c.name == name)
-        if row is None or version not in (None, row.written_by):
+    def load_start(self) -> Arrays | None:
+        """The fit to start from."""
+        return self._load(schema.arrays.c.id == _START)
+
+    def save_start(self, arrays: Arrays) -> None:
+        self._save(_START, "start", arrays, "")
+
+    def load_state(self, version: str) -> Arrays | None:
+        """The principal's latest."""
+        columns = schema.arrays.c
+        return self._load(columns.id > _START, columns.written_by == version)
+
+    def save_state(self, rank: int, arrays: Arrays, version: str) -> None:
+        """It replaces those of the same `rank` or later."""
+        self.drop_states(rank)
+        self._save(_FIRST_STATE + rank, f"knowledge {rank}", arrays, version)
+
+    def drop_states(self, rank: int = 0, keeping: Collection[int] = ()) -> None:
+        """Those of this `rank` or later."""
+        key = schema.arrays.c.id
+        kept = [_FIRST_STATE + each for each in keeping]
+        self.connection.execute(schema.arrays.delete().where(key >= _FIRST_STATE + rank, key.not_in(kept)))
+
+    def _load(self, *conditions: sa.ColumnElement[bool]) -> Arrays | None:
+        columns = schema.arrays.c
+        latest = sa.select(sa.func.max(columns.id)).where(*conditions).scalar_subquery()
+        content = self.connection.scalar(sa.select(columns.content).where(columns.id == latest))
+        if content is None:
             return None
-        with np.load(io.BytesIO(row.content), allow_pickle=False) as arrays:
+        with np.load(io.BytesIO(content), allow_pickle=False) as arrays:
             return dict(arrays)
 
-    def save_arrays(self, name: str, arrays: Mapping[str, np.ndarray], version: str = "") -> None:
+    def _save(self, key: int, name: str, arrays: Arrays, version: str) -> None:
         content = io.BytesIO()
         np.savez(content, allow_pickle=False, **arrays)
-        self.drop_arrays(name)
-        row = {"id": ["start", "knowledge"].index(name), "name": name, "written_by": version}
-        self.connection.execute(schema.arrays.insert(), row | {"content": content.getvalue()})
-
-    def drop_arrays(self, name: str) -> None:
-        self.connection.execute(schema.arrays.delete().where(schema.arrays.c.name == name))
+        row = {"id": key, "name": name, "written_by": version, "content": content.getvalue()}
+        self.connection.execute(schema.arrays.insert(), row)

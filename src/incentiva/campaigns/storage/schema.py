@@ -1,10 +1,8 @@
 """The database, format version 2. `migrations/` leads here from the earlier ones.
 
 `offers`, `outcomes` and `budgets` only ever gain rows. The counters in the other tables change in the same
-transaction as those rows, and the learner's `knowledge` can be rebuilt from them.
+transaction as those rows, and the principal's stored states can be rebuilt from them.
 """
-
-from typing import Any
 
 from sqlalchemy import BigInteger, Boolean, Column, Double, Integer, LargeBinary, MetaData, Table, Text
 
@@ -20,7 +18,7 @@ def _table(name: str, *columns: Column) -> Table:
     )
 
 
-def _counters(*names: str) -> list[Column[Any]]:
+def _counters(*names: str) -> list[Column[int]]:
     return [Column(name, _Whole, nullable=False, default=0) for name in names]
 
 
@@ -43,7 +41,7 @@ campaign = _table(
         "learned",
     ),
 )
-# Arrays in NumPy's format, without pickles: the fit to "start" from, and the learner's "knowledge".
+# Arrays in NumPy's format, without pickles: the fit to "start" from, and the principal's states.
 arrays = _table(
     "arrays",
     Column("name", Text, nullable=False, unique=True),
@@ -63,6 +61,8 @@ batches = _table(
     Column("time", Text, nullable=False),
     *_counters("first_offer", "size", "unfunded", "outcomes_before"),
 )
+# What the `features` of a batch's offers hold, as `cells.py` describes. The id is the batch's.
+legends = _table("legends", Column("content", Text, nullable=False))
 # Offers that are learned from together: a batch, or several small ones.
 cohorts = _table(
     "cohorts",
@@ -81,7 +81,7 @@ offers = _table(
     Column("control", Boolean, nullable=False),
     # Millionths on each option, separated by spaces, with -1 for one that is not on the menu.
     Column("payments", Text, nullable=False),
-    # options × features, as little-endian doubles.
+    # The person's features and values. In a batch without a legend: options × features little-endian doubles.
     Column("features", LargeBinary),
     # What the principal needs back with the outcome, as JSON, if it was offered unaltered.
     Column("intent", Text),

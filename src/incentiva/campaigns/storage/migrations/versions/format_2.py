@@ -24,6 +24,11 @@ def upgrade() -> None:
     op.execute(sa.text("UPDATE incentiva_batches SET salt = :salt").bindparams(salt=settings.pop("salt")))
     op.add_column("incentiva_cohorts", sa.Column("offers_seen", _Whole, nullable=False, server_default="0"))
     op.create_index("ix_incentiva_cohorts_rank", "incentiva_cohorts", ["rank"])
+    op.create_table(
+        "incentiva_legends",
+        sa.Column("id", _Whole, primary_key=True, autoincrement=False),
+        sa.Column("content", sa.Text, nullable=False),
+    )
     _add_batch_keys()
     _add_person_keys(is_indexed=settings["person_cap"] is not None)
     if settings["principal"]["type"] == "population":

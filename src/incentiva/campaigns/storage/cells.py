@@ -1,0 +1,89 @@
+"""People's features and values as bytes: a record for each offer, and for each batch a legend that explains them."""
+
+import json
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from incentiva.campaigns.settings import Settings
+from incentiva.choice.data import People
+from incentiva.core.columns import Column
+
+
+class _Entry(NamedTuple):
+    """One feature, in one batch."""
+
+    #: Doubles in a record: none if it is all text, one, or one for each option if it differs between them.
+    numbers: int
+    is_date: bool
+    #: If there are any, a record also has its cell's place among them, or -1.
+    labels: Sequence[str]
+
+
+def _record_type(legend: Sequence[_Entry], settings: Settings) -> np.dtype:
+    fields = [("values", "<f8", (len(settings.personal_options),))]
+    for feature, entry in enumerate(legend):
+        fields.append((f"numbers {feature}", "<f8", (entry.numbers,)))
+        fields.append((f"codes {feature}", "<i4", (int(bool(entry.labels)),)))
+    return np.dtype(fields)
+
+
+def encode(people: People, settings: Settings) -> tuple[str, pl.Series]:
+    """The legend, and each person's record."""
+    people, legend = people.described(), []
+    varies = people.varies()
+    for column, differs in zip(people.columns, varies):
+        has_numbers = column.codes is None or not np.isnan(column.numbers).all()
+        width = len(settings.options) if differs else int(has_numbers)
+        legend.append(_Entry(width, bool(column.is_date), list(column.labels)))
+    records = np.zeros(people.size, _record_type(legend, settings))
+    for feature, column in enumerate(people.columns):
+        numbers = people.features[:, :, feature] if varies[feature] else column.numbers[:, None]
+        records[f"numbers {feature}"] = numbers
+        if column.codes is not None:
+            records[f"codes {feature}"] = column.codes[:, None]
+    if people.values is not None:
+        records["values"] = people.values[:, settings.personal_options]
+    return json.dumps(legend), pl.Series(records.view(f"V{records.itemsize}").tolist(), dtype=pl.Binary)
+
+
+def decode(legend: str | None, stored: Sequence[bytes], available: np.ndarray, settings: Settings) -> People:
+    """Some people of one batch. Those of format 1 have no legend, and hold options × features doubles."""
+    content, (size, arms) = b"".join(stored), available.shape
+    if legend is None:
+        return People(np.frombuffer(content, "<f8").reshape(size, arms, len(settings.features)), available)
+    entries = [_Entry(*entry) for entry in json.loads(legend)]
+    records = np.frombuffer(content, _record_type(entries, settings))
+    columns, by_option, first_option = [], {}, available.argmax(axis=1)
+    for feature, entry in enumerate(entries):
+        cells = records[f"numbers {feature}"]
+        if entry.numbers > 1:
+            by_option[feature], numbers = cells, cells[np.arange(size), first_option]
+        else:
+            numbers = cells[:, 0].copy() if entry.numbers else np.full(size, np.nan)
+        codes = records[f"codes {feature}"][:, 0].copy() if entry.labels else None
+        columns.append(Column(numbers, codes, entry.labels, entry.is_date))
+    return assembled(available, columns, by_option, records["values"], settings)
+
+
+def assembled(
+    available: np.ndarray,
+    columns: Sequence[Column],
+    by_option: dict[int, np.ndarray],
+    own_values: np.ndarray,
+    settings: Settings,
+) -> People:
+    """`by_option` has the features that differ between options, and `own_values` a column for each personal option."""
+    people = People.of(*available.shape, columns)._replace(available=available)
+    if by_option:
+        features = people.by_option()
+        for feature, cells in by_option.items():
+            features[:, :, feature] = np.where(available, cells, 0.0)
+        people = people._replace(features=features)
+    if settings.personal_options:
+        values = np.tile(np.array(settings.values), (people.size, 1))
+        values[:, settings.personal_options] = own_values
+        people = people._replace(values=values)
+    return people
