@@ -1,4 +1,4 @@
-"""A campaign at scale, through the command line. Pass PostgreSQL URLs of three empty databases to use those."""
+"""A campaign at scale, through the command line. Pass PostgreSQL URLs of four empty databases to use those."""
 
 import sys
 import tempfile
@@ -28,6 +28,18 @@ def people(count: int) -> pl.DataFrame:
     )
 
 
+def crm_export(count: int) -> pl.DataFrame:
+    """30 raw columns: skewed amounts with blanks, labels, dates and yes/no."""
+    columns = {f"amount {n}": RNG.lognormal(3, 1, count).round(2) for n in range(15)}
+    columns = {name: np.where(RNG.random(count) < 0.05, np.nan, cells) for name, cells in columns.items()}
+    columns |= {
+        f"label {n}": RNG.choice([f"level {k}" for k in range(3 * n * n + 3)], count) for n in range(9)
+    }
+    columns |= {f"date {n}": np.datetime64("2026-01-01") - RNG.integers(0, 1500, count) for n in range(3)}
+    columns |= {f"flag {n}": RNG.choice(["yes", "no"], count) for n in range(3)}
+    return people(count).select("person").hstack(pl.DataFrame(columns).fill_nan(None))
+
+
 def outcomes(offers: pl.DataFrame) -> pl.DataFrame:
     rows = offers.filter(option="off_peak")
     acted = RNG.random(len(rows)) < 0.3 + 0.5 * np.tanh(rows["payment"].cast(float).to_numpy())
@@ -50,33 +62,32 @@ def routine(db: str, batches: int, size: int) -> tuple[float, float]:
     return float(np.median(weeks)), float(np.median(singles))
 
 
+def large_batch(db: str, listed: pl.DataFrame, folder: Path, what: str) -> None:
+    inc.Campaign.init(SETTINGS | {"features": listed.columns[1:]}, db)
+    listed.write_csv(folder / "people.csv")
+    offer = command(
+        "campaign", "offer", folder / "people.csv", "--batch", 1, "--out", folder / "offers.csv", "--db", db
+    )
+    outcomes(pl.read_csv(folder / "offers.csv")).write_csv(folder / "outcomes.csv")
+    record = command("campaign", "record", folder / "outcomes.csv", "--db", db)
+    for name, usage in (("offer", offer), ("record", record)):
+        report(f"incentiva campaign {name}, {what}", usage.seconds, "s", at_most=5)
+        report("  memory", usage.megabytes, "MB", at_most=1000)
+
+
 def main(urls: list[str] | None = None) -> None:
     heading(f"Campaigns, on {'PostgreSQL' if urls else 'SQLite'}")
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        big, small, full = urls or [str(folder / name) for name in ("big.db", "small.db", "full.db")]
+        big, small, full, wide = urls or [
+            str(folder / f"{name}.db") for name in ("big", "small", "full", "wide")
+        ]
         before, after = routine(small, 1, 10_000), routine(full, 10, 100_000)
         for name, few, many in zip(("A week of 5,000 people", "A single offer"), before, after):
             report(f"{name}, with 10,000 offers in the ledger", few * 1000, "ms")
             report("  with a million, against that", many / few, "x", at_most=2)
-        inc.Campaign.init(SETTINGS, big)
-        people(100_000).write_csv(folder / "people.csv")
-        offer = command(
-            "campaign",
-            "offer",
-            folder / "people.csv",
-            "--batch",
-            1,
-            "--out",
-            folder / "offers.csv",
-            "--db",
-            big,
-        )
-        outcomes(pl.read_csv(folder / "offers.csv")).write_csv(folder / "outcomes.csv")
-        record = command("campaign", "record", folder / "outcomes.csv", "--db", big)
-        for name, usage in (("offer", offer), ("record", record)):
-            report(f"incentiva campaign {name}, 100,000 people", usage.seconds, "s", at_most=5)
-            report("  memory", usage.megabytes, "MB", at_most=1000)
+        large_batch(big, people(100_000), folder, "100,000 people")
+        large_batch(wide, crm_export(100_000), folder, "100,000 people with 30 raw columns")
         report(
             "incentiva campaign status, a million offers",
             command("campaign", "status", "--db", full).seconds,

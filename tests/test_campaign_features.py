@@ -14,6 +14,9 @@ import incentiva as inc
 from incentiva.campaigns.people import read_people
 from incentiva.campaigns.settings import CampaignFile
 from incentiva.campaigns.storage import cells
+from incentiva.choice.data import Choices, People
+from incentiva.choice.design import Form
+from incentiva.io.tables import read_features
 
 FEATURES = ["kwh", "plan", "joined"]
 LATEST_STATE = "SELECT content FROM incentiva_arrays ORDER BY id DESC LIMIT 1"
@@ -178,8 +181,9 @@ def test_it_starts_from_a_fit_with_such_columns(new):
     past, rng = drivers(3000), np.random.default_rng(0)
     payments = rng.choice([0, 0.5, 1, 2], 3000)
     acted = rng.random(3000) < 0.2 + 0.7 * np.tanh(payments) * (past["plan"] != "fleet")
-    past |= {"off_peak_payment": payments, "choice": np.where(acted, "off_peak", "peak")}
-    fit = inc.fit(past, options=SETTINGS["options"], features=FEATURES)
+    people = People.of(3000, 2, read_features(past, FEATURES)[1])
+    choices = Choices.of(people, np.c_[np.zeros(3000), payments], acted.astype(int))
+    fit = inc.Fit(Form(2, 3, 2.0), choices, SETTINGS["options"], FEATURES)
     campaign, listed = new(features=FEATURES, start=fit, budget=None), drivers(300, 1)
     offered = rebates(campaign.offer(listed, "one"))["payment"].cast(float).to_numpy()
     assert offered[listed["plan"] == "fleet"].mean() < offered[listed["plan"] == "home"].mean() / 3

@@ -88,7 +88,7 @@ def test_declared_settings_are_those_of_the_class(kind):
     }
 
 
-def run_campaign(db, principal, between=lambda campaign: None):
+def run_campaign(db, principal, between=lambda campaign: None, **changes):
     settings = {"options": OPTIONS, "features": list("xyz"), "horizon": 600, "max_payment": 1, "seed": 1}
     settings |= {
         "values": VALUES,
@@ -97,7 +97,7 @@ def run_campaign(db, principal, between=lambda campaign: None):
         "control_share": 0.1,
         "principal": principal,
     }
-    campaign, late = inc.Campaign.init(settings, db), None
+    campaign, late = inc.Campaign.init(settings | changes, db), None
     for week in range(4):
         offers = campaign.offer(LISTED, str(week)).table
         payments = offers["payment"].cast(float).to_numpy().reshape(SIZE, 3)
@@ -124,6 +124,13 @@ def test_in_a_campaign_stored_state_gives_what_the_whole_ledger_would(name, tmp_
     )
     assert run_campaign(tmp_path / "stored.db", principal) == rebuilt and max(read) <= SIZE
     assert (max(rebuilt) > 0) == (name != "no-offer")
+
+
+@every_principal
+def test_only_the_amounts_are_offered_under_a_cap_and_a_budget(name, tmp_path):
+    principal = {"type": name} | NEEDED.get(name, {})
+    payments = run_campaign(tmp_path / "c.db", principal, amounts=[0.125, 0.5, 0.875], person_cap=1.2)
+    assert set(map(float, payments)) <= {0, 0.125, 0.5, 0.875} and (max(payments) > 0) == (name != "no-offer")
 
 
 def test_stored_state_is_kept_until_the_models_version_changes(tmp_path, monkeypatch):

@@ -53,6 +53,17 @@ def test_it_opens_whole_and_carries_on_to_its_report(old_db, tmp_path):
     assert "week-1" in (tmp_path / "report.html").read_text("utf-8")
 
 
+def test_old_rows_repeat_and_mix_with_text(old_db):
+    campaign = inc.Campaign(old_db)
+    before = campaign.export()["offers"]
+    listed = before.filter(batch="week-1").select("person", "option", weekly_kwh="feature weekly_kwh")
+    assert campaign.offer(listed, "week-1").is_repeat
+    campaign.offer({"person": ["new"], "weekly_kwh": ["unknown"]}, "next")
+    campaign.close("open", "peak"), campaign.close("next", "peak")
+    cells = campaign.export()["offers"]["feature weekly_kwh"]
+    assert cells[-1] == "unknown" and cells[:-2].cast(float).equals(before["feature weekly_kwh"])
+
+
 def test_the_upgraded_tables_are_those_of_a_new_campaign(old_db):
     inc.Campaign(old_db)
     with engine(old_db).connect() as connection:

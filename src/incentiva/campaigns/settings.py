@@ -149,16 +149,16 @@ class CampaignFile(Declared):
         values, columns = (None, {}) if self.values is None else split_values(self.values, self.options)
         if not all(plain(name) not in ("", "person", "option") for name in columns.values()):
             raise IncentivaError("each of `values` must be a number, or the name of a column of numbers")
-        settled = {
-            "step": step,
-            "max_payment": max_payment,
-            "values": None if values is None else values.tolist(),
-            "value_columns": [columns.get(option) for option in range(len(self.options))] if columns else [],
-            "payable": sorted(map(self.options.index, payable)) if payable else None,
-            "principal": anchored(self.principal, folder),
-        }
-        names = [field.name for field in dataclasses.fields(Settings)]
-        return Settings(**{name: getattr(self, name, None) for name in names} | settled)
+        keys = {field.name for field in dataclasses.fields(Settings)} & type(self).model_fields.keys()
+        return dataclasses.replace(
+            Settings(**{key: getattr(self, key) for key in keys}),
+            step=step,
+            max_payment=max_payment,
+            values=None if values is None else values.tolist(),
+            value_columns=[columns.get(option) for option in range(len(self.options))] if columns else [],
+            payable=sorted(map(self.options.index, payable)) if payable else None,
+            principal=anchored(self.principal, folder),
+        )
 
     def _step_and_max_payment(self) -> tuple[int, int]:
         amounts = self.amounts or []

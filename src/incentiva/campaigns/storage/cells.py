@@ -76,7 +76,7 @@ def assembled(
     settings: Settings,
 ) -> People:
     """`by_option` has the features that differ between options, and `own_values` a column for each personal option."""
-    people = People.of(*available.shape, columns)._replace(available=available)
+    people = People(np.zeros((*available.shape, 0)), available, tuple(columns))
     if by_option:
         features = people.by_option()
         for feature, cells in by_option.items():

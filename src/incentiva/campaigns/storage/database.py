@@ -7,7 +7,6 @@ import sqlite3
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
 
 import sqlalchemy as sa
 
@@ -45,7 +44,7 @@ class Database:
         self._url, self.name, self.file = locate(db)
         self._wait, self._notify = number("wait", wait, 0, 1e6), notify
         # Transactions are begun below: SQLite's driver would not begin one for a read or for a new table.
-        arguments: dict[str, Any] = {"timeout": _SPELL_SECONDS, "isolation_level": None}
+        arguments: dict[str, object] = {"timeout": _SPELL_SECONDS, "isolation_level": None}
         if not self.file:
             arguments = {} if "connect_timeout" in self._url.query else {"connect_timeout": _CONNECT_SECONDS}
         self._engine = sa.create_engine(self._url, connect_args=arguments, poolclass=sa.NullPool)
