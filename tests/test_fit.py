@@ -97,6 +97,7 @@ def test_a_fit_of_costs_starts_a_principal_warm(trips):
 
 
 PAID, ACTED, NOISE = np.tile([0, 1, 2, 3], 25), np.tile([0, 1, 0, 1, 1], 20), np.arange(100) % 7
+PLAIN = {"model": "logit"}
 
 
 @pytest.mark.parametrize(
@@ -105,15 +106,26 @@ PAID, ACTED, NOISE = np.tile([0, 1, 2, 3], 25), np.tile([0, 1, 0, 1, 1], 20), np
         ({"choice": 0 * ACTED}, {}, "nearly everyone chose the same"),
         ({"choice": 0 * ACTED + 1}, {}, "nearly everyone chose the same"),
         ({"payment": 0 * PAID + 2}, {}, "never varied"),
-        ({"x": NOISE, "y": 3 * NOISE}, {"features": ["x", "y"]}, "'x on 1' and 'y on 1' are collinear"),
-        ({"x": 0 * NOISE + 5}, {"features": ["x"]}, "'x on 1' does not vary"),
+        (
+            {"x": NOISE, "y": 3 * NOISE},
+            {"features": ["x", "y"]} | PLAIN,
+            "'x on 1' and 'y on 1' are collinear",
+        ),
+        ({"x": 0 * NOISE + 5}, {"features": ["x"]} | PLAIN, "'x on 1' does not vary"),
         ({"choice": 1 * (PAID > 1)}, {"model": "logit"}, "perfectly predicted"),
         ({"payment": np.where(NOISE, PAID, np.nan)}, {}, "row 8: payment is blank"),
         ({"0_x": NOISE}, {"features": ["x"]}, "no column 1_x"),
         ({"site": np.where(NOISE, "a", "b")}, {"where": "site"}, "cannot work out"),
         ({}, {"max_payment": np.inf}, "max_payment must be"),
         ({"payment": PAID - 1}, {}, "row 1: payment is negative"),
-        ({"x": np.where(NOISE, 1, np.nan)}, {"features": ["x"]}, "row 8: x is blank"),
+        ({"x": np.where(NOISE, 1, np.nan)}, {"features": ["x"]} | PLAIN, "row 8: x is blank"),
+        ({"x": np.where(NOISE, "a", "")}, {"features": ["x"]} | PLAIN, "row 8: x is blank"),
+        ({"x": np.where(NOISE, "1.5", "tall")}, {"features": ["x"]} | PLAIN, "row 1: x is text"),
+        ({"x": ACTED}, {"features": ["x"]} | PLAIN, "perfectly predicted by 'x on 1',"),
+        ({"0_x": NOISE, "1_x": np.where(NOISE, 1, np.nan)}, {"features": ["x"]}, "row 8: x is blank"),
+        ({"x": np.where(NOISE, "spring", "autumn")}, {"period": "x"}, "which came first"),
+        ({"x": np.where(NOISE, 1, np.nan)}, {"period": "x"}, "row 8: x is blank"),
+        ({"x": ["03/04/2026"] * 100}, {"features": ["x"]}, "--dates"),
         ({"choice": np.where(ACTED, "a", "b")}, {}, "which option is 'payment' on"),
         ({}, {"features": ["agee"]}, "agee"),
         ({}, {"where": "payment > 9"}, "no row"),
@@ -136,6 +148,30 @@ def test_separated_or_reversed_data_is_pointed_out():
 def test_a_stored_fit_of_format_1_opens(tmp_path):
     fit = inc.load_fit(Path(__file__).parent / "fixtures" / "fit-1.npz")
     assert (fit.people, fit.options, fit.features) == (600, ["peak", "off_peak"], ["weekly_kwh"])
+    light, heavy = fit.take_up({"weekly_kwh": [10, 40]}, [0, 1])
+    assert light.sum() == pytest.approx(1) and light[1] != heavy[1]
     (tmp_path / "other.npz").write_text("not a fit")
     with pytest.raises(inc.IncentivaError, match="cannot be read"):
         inc.load_fit(tmp_path / "other.npz")
+
+
+@pytest.mark.parametrize("model", ["logit", "flexible"])
+@pytest.mark.parametrize("layout", [wide, long])
+def test_take_up_follows_menus_after_a_save(trips, layout, model, tmp_path, monkeypatch):
+    monkeypatch.setattr("incentiva.fitting.scoring._CELLS_AT_ONCE", 20_000)
+    cost, time, available, _ = trips
+    inc.fit(layout(trips), features=["time"], model=model).save(tmp_path / "fit.npz")
+    fit = inc.load_fit(tmp_path / "fit.npz")
+    car, rail, money, minute = (c.estimate for c in fit.coefficients().values())
+    assert [car, rail, money, minute] == pytest.approx([0.5, -0.3, -0.15, -0.03], rel=0.35)
+    paid = 2 * (model == "logit")
+    utility = np.r_[0, car, rail] + money * (cost - [0, 0, paid]) + minute * time
+    expected = np.exp(log_softmax(np.where(available, utility, -np.inf), axis=1))
+    for offer in ([0, 0, paid], {"rail": paid}, np.tile([0, 0, paid], (1500, 1))):
+        assert fit.take_up(layout(trips).drop("choice"), offer) == pytest.approx(expected, abs=1e-6)
+
+
+def test_numbered_options_are_in_numeric_order():
+    rng = np.random.default_rng(0)
+    fit = inc.fit({"choice": np.arange(600) % 12, "payment_3": rng.random(600)}, model="logit")
+    assert fit.options == [str(number) for number in range(12)]

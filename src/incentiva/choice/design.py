@@ -8,9 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from incentiva.choice.data import Choices, People
+from incentiva.choice.outliers import fences
 from incentiva.core.contracts import Floats, Ints
 
 RESPONSES = ("flexible", "logit", "jump")
+_SCALE_SAMPLE = 1_000
 
 
 class Form(NamedTuple):
@@ -51,11 +53,19 @@ class Design:
     @staticmethod
     def around(form: Form, people: People) -> "Design":
         # With people along the last axis, every sum below runs over long rows.
-        features, mask = (np.ascontiguousarray(array.T) for array in (people.features, people.available))
+        features, mask = (array.T.copy() for array in (people.features, people.available))
         highest = np.where(mask, features, -np.inf).max(axis=1)
         personal = (highest == np.where(mask, features, np.inf).min(axis=1)).all(axis=1)
         if form.cost is not None:
             personal[form.cost] = False
+        # One wild cell would squeeze all others to nothing, and the fit would look perfectly predicted.
+        step = people.size // _SCALE_SAMPLE + 1
+        for feature, cells in enumerate(features[:, :, ::step]):
+            low, high = fences(cells[mask[:, ::step]])
+            if low < high:
+                limits = low - (high - low), high + (high - low)
+                features[feature] = features[feature].clip(*limits) * mask
+                highest[feature] = highest[feature].clip(*limits)
         centres = features.sum(axis=2) / np.maximum(mask.sum(axis=1), 1)
         if people.size:
             centres[personal] = highest[personal].mean(axis=1, keepdims=True)

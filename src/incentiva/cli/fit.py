@@ -1,17 +1,38 @@
 """`incentiva fit`."""
 
+from __future__ import annotations
+
 import argparse
-import contextlib
-from typing import Any
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, TypedDict
 
 from incentiva.cli.text import say
 from incentiva.core.errors import IncentivaError
 
-_COLUMNS = ("choice", "payment", "cost", "available", "person", "option")
-_PASSED = (*_COLUMNS, "base", "where", "model", "max_payment")
+if TYPE_CHECKING:
+    from incentiva.choice.estimates import Estimates
+    from incentiva.fitting.fit import Fit
+    from incentiva.fitting.responders import Responders
+
+_COLUMNS = ("choice", "payment", "cost", "available", "person", "option", "period")
+_PASSED = (*_COLUMNS, "base", "where", "model", "max_payment", "dates")
+_HEADERS = ["estimate", "90% from", "to"]
+_CURVE_POINTS_SHOWN = (0, 4, 11, 21, 41, 61)
 
 
-def add_table_options(parser: argparse.ArgumentParser) -> None:
+class TableOptions(TypedDict):
+    decimal: str | None
+    sheet: str | None
+    encoding: str | None
+
+
+def add_table_options(parser: argparse.ArgumentParser, *, dates: bool = False) -> None:
+    if dates:
+        parser.add_argument(
+            "--dates",
+            choices=["day-first", "month-first"],
+            help="how to read 03/04/2026, where the file leaves it open",
+        )
     parser.add_argument(
         "--decimal", choices=[".", ","], help="the decimal mark, where the file leaves it open"
     )
@@ -21,14 +42,46 @@ def add_table_options(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def table_options(options: argparse.Namespace) -> dict[str, Any]:
-    return {name: getattr(options, name) for name in ("decimal", "sheet", "encoding")}
+def table_options(options: argparse.Namespace) -> TableOptions:
+    return {"decimal": options.decimal, "sheet": options.sheet, "encoding": options.encoding}
 
 
-def add_commands(commands: Any) -> None:
+def add_offer_options(parser: argparse.ArgumentParser, *, needs_value: bool) -> None:
+    parser.add_argument(
+        "--value",
+        action="append",
+        default=[],
+        required=needs_value,
+        metavar="OPTION=AMOUNT",
+        help="what an option is worth to you: a number, or the column with each person's own; may be repeated",
+    )
+    parser.add_argument("--amounts", type=amounts, metavar="0,5,10", help="the only payments that exist")
+
+
+def amounts(text: str) -> list[float]:
+    return [float(amount) for amount in text.split(",")]
+
+
+def named_values(texts: list[str], default_option: str) -> dict[str, float | str]:
+    """What is no number names a column."""
+
+    def read(text: str) -> float | str:
+        try:
+            return float(text)
+        except ValueError:
+            if not any(map(str.isalpha, text)):
+                raise IncentivaError(
+                    "--value must be OPTION=AMOUNT or OPTION=COLUMN, such as off_peak=3.50"
+                ) from None
+            return text
+
+    return {option: read(text) for option, text in _pairs(texts, default_option).items()}
+
+
+def add_commands(commands: argparse._SubParsersAction[argparse.ArgumentParser]) -> None:
     fit = commands.add_parser(
         "fit",
-        help="fit a table of past choices, and plot take-up and the best offer",
+        help="fit a table of past choices, and show take-up, the best offer and who responds",
         description="A long table has a row for each person and option. A wide one has a row for each person, "
         "with option A's time in a column A_time or time_A.",
     )
@@ -41,7 +94,7 @@ def add_commands(commands: Any) -> None:
         "--feature",
         action="append",
         default=[],
-        help="a column that describes options or people; may be repeated",
+        help="a column that describes options (numbers) or people (numbers, text or dates); may be repeated",
     )
     add("--available", help="the column that is 0 where an option was not on the menu (default: available)")
     add("--person", default="person", help="in a long table, the column that names each choice situation")
@@ -50,6 +103,10 @@ def add_commands(commands: Any) -> None:
         "--options",
         metavar="A,B=2",
         help="the options in order, with their codes in the table if those differ",
+    )
+    add(
+        "--period",
+        help='the column that says when each offer was made (default: period, batch or week; "" for none)',
     )
     add("--base", help="the option that constants are measured against (default: the first)")
     add("--where", metavar="CONDITION", help="keep only the rows that meet this SQL condition")
@@ -61,16 +118,14 @@ def add_commands(commands: Any) -> None:
         help="work out a column in SQL; may be repeated",
     )
     add("--model", help="flexible (the default with payments), logit (the default with costs alone) or jump")
-    add(
-        "--value", action="append", default=[], metavar="OPTION=AMOUNT", help="what an option is worth to you"
-    )
+    add_offer_options(fit, needs_value=False)
     add(
         "--max-payment",
         type=float,
         help="the largest payment to consider (default: the largest in the table)",
     )
-    add("--out", default="fit", help="the folder for fit.npz and take-up.png (default: fit)")
-    add_table_options(fit)
+    add("--out", default="fit", help="the folder for fit.npz and the figures (default: fit)")
+    add_table_options(fit, dates=True)
     fit.set_defaults(handle=_fit)
 
 
@@ -84,81 +139,115 @@ def _pairs(texts: list[str], default_name: str | None = None) -> dict[str, str]:
 
 
 def _fit(options: argparse.Namespace) -> None:
-    from incentiva.core.validation import by_option
     from incentiva.fitting.history import fit
+    from incentiva.fitting.worth import Worth
     from incentiva.io.files import user_path
     from incentiva.io.outputs import make_folder, save
+    from incentiva.reports.responders import draw_responders
     from incentiva.reports.take_up import draw_fit
 
     model = fit(
         options.table,
         features=[name.strip() for names in options.feature for name in names.split(",")],
+        value_columns=[
+            value for value in named_values(options.value, " ").values() if isinstance(value, str)
+        ],
         options=_pairs(options.options.split(",")) if options.options else None,
         derive=_pairs(options.set),
         **{name: getattr(options, name) for name in _PASSED},
         **table_options(options),
     )
-    try:
-        named = {name: float(amount) for name, amount in _pairs(options.value, model.options[-1]).items()}
-    except ValueError:
-        raise IncentivaError("--value must be OPTION=AMOUNT, such as off_peak=3.50") from None
-    values = by_option("--value", named, model.options)
-    estimates = model.estimates(values)
-    worthwhile = values > values.min() if values.any() else model.tallies[4] > 0
+    values = named_values(options.value, model.options[-1])
+    estimates, worth = (
+        model.estimates(values or None, amounts=options.amounts),
+        Worth.of(values, model.options),
+    )
+    worthwhile = worth.numbers > worth.numbers.min() if values else model.tallies.paid_people > 0
+    worthwhile[list(worth.columns)] = True
     shown = {
         index: name for index, name in enumerate(model.options) if worthwhile[index] or not worthwhile.any()
     }
-    _print_fit(model, estimates, shown, with_best=bool(named))
+    _print_weights(model)
+    _print_estimates(model, estimates, shown, with_best=bool(values))
     folder = user_path(options.out)
+    figures = {folder / "take-up.png": draw_fit(model, estimates, shown, bool(values))}
+    if model.personal_features:
+        responders = model.responders(
+            max(reversed(shown), key=lambda option: model.tallies.paid_people[option])
+        )
+        _print_responders(responders)
+        figures[folder / "who-responds.png"] = draw_responders(responders)
+    for note in [*estimates.notes, *([] if values else ["give --value to see the best offer"])]:
+        say(f"Note: {note}.")
     make_folder(folder)
-    figure = draw_fit(model, estimates, shown, bool(named))
-    save({folder / "fit.npz": model.to_bytes(), folder / "take-up.png": figure})
-    say(
-        f"\nThe figure is {folder / 'take-up.png'}. A principal or a scenario can start from {folder / 'fit.npz'}."
+    save({folder / "fit.npz": model.to_bytes()} | figures)
+    say(f"\nThe {'figures are' if len(figures) > 1 else 'figure is'} {' and '.join(map(str, figures))}.")
+    say(f"`incentiva score`, a principal or a scenario can start from {folder / 'fit.npz'}.")
+
+
+def _row(label: str, numbers: Iterable[float], form: str) -> list[str]:
+    return [label, *(format(number, form) for number in numbers)]
+
+
+def _print_weights(model: Fit) -> None:
+    from incentiva.cli.terminal import print_table
+    from incentiva.fitting.jump import jump_at_zero
+
+    title = f"A {model.form.response} model of {model.people:,} choices. Log-likelihood: {model.log_likelihood:.3f}"
+    print_table(
+        title, ["weight of", *_HEADERS], [_row(*item, ".5g") for item in model.coefficients().items()]
     )
+    if model.choices.batches.any():
+        say(
+            f"\nThe column {model.schema.period} says when each offer was made. The baseline may move with it, "
+            "and the estimates describe the last period."
+        )
+    if jump := jump_at_zero(model):
+        say(
+            f"\nThere is {'a' if jump.is_clear else 'no clear'} jump at zero: a term for any payment "
+            f"({jump.size:.3f}) adds {jump.gain:.1f} to a plain logit's log-likelihood."
+        )
 
 
-def _print_fit(model: Any, estimates: Any, shown: dict[int, str], with_best: bool) -> None:
+def _print_estimates(model: Fit, estimates: Estimates, shown: dict[int, str], with_best: bool) -> None:
     from incentiva.cli.terminal import print_table
 
-    def row(label: str, numbers: Any, form: str = ".5g") -> list[str]:
-        return [label, *(format(number, form) for number in numbers)]
-
-    headers = ["estimate", "90% from", "to"]
-    title = f"A {model.form.response} model of {model.people:,} choices. Log-likelihood: {model.log_likelihood:.3f}"
-    print_table(title, ["weight of", *headers], [row(*item) for item in model.coefficients().items()])
-    if model.tallies[4].any():
-        with contextlib.suppress(IncentivaError):
-            line, jump = model.refit("logit"), model.refit("jump")
-            gain, size = (
-                jump.log_likelihood - line.log_likelihood,
-                jump.coefficients()["any payment"].estimate,
-            )
-            verdict = "There is a jump at zero" if gain > 2 and size > 0 else "There is no clear jump at zero"
-            say(
-                f"\n{verdict}: a term for any payment ({size:.3f}) adds {gain:.1f} to a plain logit's log-likelihood."
-            )
     rows = []
     for option, name in shown.items():
-        for point in (0, 4, 11, 21, 41, 61):
+        for point in _CURVE_POINTS_SHOWN:
             curve = (100 * bound[option, point] for bound in estimates.take_up)
             rows.append(
-                row(f"Take-up of {name} at a payment of {estimates.payments[point]:.4g}, %", curve, ".1f")
+                _row(f"Take-up of {name} at a payment of {estimates.payments[point]:.4g}, %", curve, ".1f")
             )
         if with_best:
-            rows.append(
-                row(f"Best offer on {name}", (bound[option] for bound in estimates.best_offer), ".4g")
-            )
+            label = f"Best offer on {name}" + ", on average" * bool(model.features or model.value_columns)
+            rows.append(_row(label, (bound[option] for bound in estimates.best_offer), ".4g"))
     for feature, interval in estimates.money_values.items():
         name = model.features[feature]
         if interval.estimate.ndim:
             rows += [
-                row(f"Money value of {name} on {o}", n, ".4g")
+                _row(f"Money value of {name} on {o}", n, ".4g")
                 for o, *n in list(zip(model.options, *interval))[1:]
             ]
         elif feature != model.form.cost:
-            rows.append(row(f"Money value of one unit of {name}", interval, ".4g"))
+            rows.append(_row(f"Money value of one unit of {name}", map(float, interval), ".4g"))
     say()
-    print_table("", ["", *headers], rows)
-    for note in [*estimates.notes, *([] if with_best else ["give --value to see the best offer"])]:
-        say(f"Note: {note}.")
+    print_table("", ["", *_HEADERS], rows)
+
+
+def _print_responders(responders: Responders) -> None:
+    from incentiva.cli.terminal import print_table
+
+    groups = [("", responders.everyone)]
+    for each in responders.differences:
+        name = each.feature + f" ({each.hidden:,} levels in between not shown)" * bool(each.hidden)
+        groups += [("" if place else name, segment) for place, segment in enumerate(each.segments)]
+    rows = [[name, *_row(label, (100 * n for n in numbers), ".1f")] for name, (label, *numbers) in groups]
+    say()
+    print_table(
+        f"Who responds to {responders.payment:.4g} on {responders.option}",
+        ["feature", "group", "% of people", "take-up unpaid, %", "extra, points", *_HEADERS[1:]],
+        rows,
+        text_columns=2,
+    )
+    say("\n" + "\n".join(responders.findings()))

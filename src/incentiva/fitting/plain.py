@@ -1,30 +1,54 @@
 """A plain logit by maximum likelihood, with its terms named in the data's own units."""
 
+from statistics import NormalDist
+from typing import NamedTuple
+
 import numpy as np
 
 from incentiva.choice.data import Choices, People
 from incentiva.choice.design import Design, Form
 from incentiva.choice.logit import Quadratic, likelihood, maximise
 from incentiva.choice.posterior import Posterior
-from incentiva.core.contracts import Floats
+from incentiva.choice.seasons import periods_of
+from incentiva.core.contracts import Floats, Ints
 from incentiva.core.errors import IncentivaError
+from incentiva.fitting.flags import Flags
 
 # Too weak to move a fit, and enough to stop one that would run off to infinity.
 _RIDGE = 1e-8
 
 
+class Coefficient(NamedTuple):
+    estimate: float
+    low: float
+    high: float
+
+
 class PlainLogit:
-    """`choices` have their features as an array of numbers."""
+    """Each period but the last has constants of its own, so the model describes the last."""
 
     def __init__(self, form: Form, choices: Choices, options: list[str], features: list[str]) -> None:
-        self.options, self.features = options, features
+        self.flags, self.options = Flags.of(choices.people, features), options
+        for rows, why in self.flags.faults(choices.people):
+            raise IncentivaError(f"row {choices.numbers[rows[0]]}: {why}")
+        periods = periods_of(choices.batches, choices.sizes)
+        self._earlier_periods = int(periods[-1])
+        self.features = [*self.flags.names, *(f"period {n + 1}" for n in range(self._earlier_periods))]
+        choices = choices._replace(people=self.prepared(choices.people, periods))
+        if np.isnan(choices.people.features).any():
+            raise IncentivaError("a feature has blanks, which only the flexible model takes")
+        form = form._replace(dim=len(self.features))
         self.design = design = Design.around(form, choices.people)
         self._check_terms(choices)
         ridge = Quadratic(_RIDGE * np.eye(design.size), np.zeros(design.size))
         mode = maximise(design, choices, ridge)
         sizes, directions = np.linalg.eigh(mode.expansion.precision)
         if sizes[0] < 1e-5:
-            culprits = " and ".join(self._names_along(directions[:, 0]))
+            along = self._names_along(directions[:, 0])
+            # Constants follow any feature that runs off, and are to blame only if they run alone.
+            culprits = " and ".join(
+                [name for name in along if not name[1:].startswith("constant of")] or along
+            )
             raise IncentivaError(
                 f"the choices are perfectly predicted by {culprits}"
                 ", as when an option is never or always taken, so a plain logit has no finite fit"
@@ -33,6 +57,31 @@ class PlainLogit:
             Posterior.gaussian(mode.expansion.plus(ridge)),
             mode.log_likelihood,
         )
+
+    @property
+    def utility(self) -> Design:
+        return self.design
+
+    def prepared(self, people: People, periods: Ints | None = None) -> People:
+        """With an array of terms. By default, all are in the last period."""
+        people = self.flags.applied(people)
+        if not self._earlier_periods:
+            return people
+        flags = np.zeros((*people.available.shape, self._earlier_periods))
+        if periods is not None:
+            flags[:] = periods[:, None, None] == np.arange(self._earlier_periods)
+        terms = np.concatenate([people.features, flags * people.available[:, :, None]], axis=2)
+        return people._replace(features=terms)
+
+    def coefficients(self, base: int, level: float) -> dict[str, Coefficient]:
+        (names, matrix), z = self.terms(base), NormalDist().inv_cdf((1 + level) / 2)
+        means, errors = (
+            matrix @ self.posterior.centre,
+            z * np.linalg.norm(matrix @ self.posterior.root, axis=1),
+        )
+        return {
+            name: Coefficient(m, m - e, m + e) for name, m, e in zip(names, means.tolist(), errors.tolist())
+        }
 
     def terms(self, base: int = 0) -> tuple[list[str], Floats]:
         """Names, and the matrix that turns parameters into weights in the data's units."""

@@ -1,8 +1,7 @@
 """Take-up against payment, and what each payment earns."""
 
-from typing import Any
-
 import numpy as np
+from matplotlib.axes import Axes
 
 from incentiva.choice.estimates import Estimates
 from incentiva.fitting.fit import Fit
@@ -11,7 +10,7 @@ from incentiva.reports.style import COLOURS, figure_bytes, line_style, new_figur
 _BINS = 10
 
 
-def plot_take_up(axes: Any, estimates: Estimates, options: dict[int, str], with_best: bool) -> None:
+def plot_take_up(axes: Axes, estimates: Estimates, options: dict[int, str], with_best: bool) -> None:
     """Each of `options`' curves with its band, and its best offer."""
     for index, (option, name) in enumerate(options.items()):
         style, (middle, low, high) = line_style(index), (100 * curve[option] for curve in estimates.take_up)
@@ -24,8 +23,8 @@ def plot_take_up(axes: Any, estimates: Estimates, options: dict[int, str], with_
     axes.margins(x=0.01)
 
 
-def _plot_observed(axes: Any, fit: Fit, option: int) -> None:
-    rows = fit.choices.people.available[:, option]
+def _plot_observed(axes: Axes, fit: Fit, option: int) -> None:
+    rows = fit.choices.people.available[:, option] & (fit.choices.payments[:, option] <= fit.ceiling)
     payments, counts = fit.choices.payments[rows, option], fit.choices.counts[rows]
     people, order = counts.sum(axis=1), np.argsort(payments)
     paid_before = (people * (payments > 0))[order].cumsum()
@@ -43,7 +42,7 @@ def _plot_observed(axes: Any, fit: Fit, option: int) -> None:
         "o",
         color=COLOURS[6],
         markersize=4,
-        label="Observed",
+        label="Observed, over all periods" if fit.choices.batches.any() else "Observed",
     )
 
 

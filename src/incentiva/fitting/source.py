@@ -1,0 +1,108 @@
+"""A table's columns, with some worked out from the others."""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+
+import numpy as np
+import polars as pl
+
+from incentiva.core.columns import Column
+from incentiva.core.contracts import Floats, Ints
+from incentiva.core.errors import IncentivaError
+from incentiva.core.names import PADDING, plain
+from incentiva.io.tables import Table, read_features, table_features
+from incentiva.io.tables.cells import Cells, cells_from
+from incentiva.io.tables.memory import IN_MEMORY, InMemory, checked_columns, named_columns
+from incentiva.io.tables.reading import require_rows
+from incentiva.io.tables.table import Sheet
+
+
+class Source:
+    """A formula sees those before it, and is worked out when it is first needed."""
+
+    def __init__(self, table: Table, derive: Mapping[str, str], dates: str | None = None) -> None:
+        self.table, self.dates = table, dates
+        self._formulas = [(plain(name), formula) for name, formula in derive.items()]
+        self._derived: dict[int, Floats] = {}
+
+    def __contains__(self, name: str) -> bool:
+        return self._formula_of(name) is not None or name in self.table
+
+    @property
+    def row_numbers(self) -> Ints:
+        """As a spreadsheet has them."""
+        return self.table._sheet.rows[self.table.kept].astype(np.int64)
+
+    def numbers(self, name: str, before: int | None = None) -> Floats:
+        """NaN where a cell is blank. Only the formulas `before` that one count."""
+        place = self._formula_of(name, before)
+        if place is None:
+            return self.table.numbers(name, blank_ok=True)
+        if place not in self._derived:
+            numbers = self._evaluate(self._formulas[place][1], pl.Float64, place).to_numpy()
+            self._derived[place] = np.where(np.isfinite(numbers), numbers, np.nan)
+        return self._derived[place]
+
+    def features(self, names: Sequence[str]) -> list[Column]:
+        written = [name for name in names if self._formula_of(name) is None]
+        columns = dict(zip(written, self._written(written))) if written else {}
+        return [columns[name] if name in columns else Column(self.numbers(name)) for name in names]
+
+    def meets(self, condition: str) -> np.ndarray:
+        return self._evaluate(condition, pl.Boolean, 0).fill_null(False).to_numpy()
+
+    def _written(self, names: Sequence[str]) -> tuple[Column, ...]:
+        return table_features(self.table, names, dates=self.dates)
+
+    def _formula_of(self, name: str, before: int | None = None) -> int | None:
+        places = [place for place, (own, _) in enumerate(self._formulas[:before]) if own == plain(name)]
+        return places[-1] if places else None
+
+    def _evaluate(self, formula: str, kind: type[pl.DataType], before: int) -> pl.Series:
+        try:
+            expression = pl.sql_expr(formula)
+            frame = pl.DataFrame({" rows": np.arange(len(self.table))})
+            for name in set(expression.meta.root_names()):
+                if self._formula_of(name, before) is None and not self.table.is_numeric(name):
+                    column = self.table.text(name)
+                else:
+                    column = pl.Series(self.numbers(name, before), nan_to_null=True)
+                frame = frame.with_columns(column.alias(name))
+            return frame.with_columns(expression.cast(kind).alias(" result"))[" result"]
+        except pl.exceptions.PolarsError as error:
+            raise IncentivaError(f"cannot work out {formula!r}: {str(error).splitlines()[0]}") from None
+
+
+class MemorySource(Source):
+    """Turning cells into text is what takes time, so only the columns `as_text` are. Features need none."""
+
+    def __init__(
+        self,
+        data: InMemory,
+        as_text: Iterable[str],
+        derive: Mapping[str, str],
+        dates: str | None,
+        decimal: str | None,
+    ) -> None:
+        if not (found := named_columns(data)):
+            raise IncentivaError(f"{IN_MEMORY} is empty")
+        wanted = set(map(plain, [*as_text, *_names_in(derive.values())]))
+        kept = dict(checked_columns(IN_MEMORY, [found[0], *(c for c in found[1:] if plain(c[0]) in wanted)]))
+        size = len(kept[found[0][0]])
+        unread = Cells(pl.repeat("", size, eager=True))
+        cells = [cells_from(kept[name]).trimmed() if plain(name) in wanted else unread for name, _ in found]
+        sheet = Sheet(IN_MEMORY, [name.strip(PADDING) for name, _ in found], cells, np.arange(size) + 1)
+        require_rows(sheet)
+        super().__init__(Table(sheet, decimal), derive, dates)
+        self._data, self._decimal = data, decimal
+
+    def _written(self, names: Sequence[str]) -> tuple[Column, ...]:
+        size, columns = read_features(self._data, names, dates=self.dates, decimal=self._decimal)
+        if size != len(self.table):
+            raise IncentivaError(
+                f"{names[0]} has {size:,} cells, but {self.table.columns[0]} has {len(self.table):,}"
+            )
+        return columns
+
+
+def _names_in(formulas: Collection[str]) -> list[str]:
+    return [name for formula in formulas for name in pl.sql_expr(formula).meta.root_names()]
