@@ -121,7 +121,7 @@ PLAIN = {"model": "logit"}
         ({"x": np.where(NOISE, 1, np.nan)}, {"features": ["x"]} | PLAIN, "row 8: x is blank"),
         ({"x": np.where(NOISE, "a", "")}, {"features": ["x"]} | PLAIN, "row 8: x is blank"),
         ({"x": np.where(NOISE, "1.5", "tall")}, {"features": ["x"]} | PLAIN, "row 1: x is text"),
-        ({"x": ACTED}, {"features": ["x"]} | PLAIN, "perfectly predicted by 'x on 1',"),
+        ({"x": ACTED}, {"features": ["x"]} | PLAIN, "perfectly predicted by 'x on 1'"),
         ({"0_x": NOISE, "1_x": np.where(NOISE, 1, np.nan)}, {"features": ["x"]}, "row 8: x is blank"),
         ({"x": np.where(NOISE, "spring", "autumn")}, {"period": "x"}, "which came first"),
         ({"x": np.where(NOISE, 1, np.nan)}, {"period": "x"}, "row 8: x is blank"),
@@ -163,7 +163,7 @@ def test_take_up_follows_menus_after_a_save(trips, layout, model, tmp_path, monk
     inc.fit(layout(trips), features=["time"], model=model).save(tmp_path / "fit.npz")
     fit = inc.load_fit(tmp_path / "fit.npz")
     car, rail, money, minute = (c.estimate for c in fit.coefficients().values())
-    assert [car, rail, money, minute] == pytest.approx([0.5, -0.3, -0.15, -0.03], rel=0.35)
+    assert [car, rail, 10 * money, 50 * minute] == pytest.approx([0.5, -0.3, -1.5, -1.5], abs=0.2)
     paid = 2 * (model == "logit")
     utility = np.r_[0, car, rail] + money * (cost - [0, 0, paid]) + minute * time
     expected = np.exp(log_softmax(np.where(available, utility, -np.inf), axis=1))

@@ -115,6 +115,10 @@ def test_a_plain_logit_takes_text_as_flags():
     assert text.take_up(flags, [0, 5]) == pytest.approx(numbers.take_up(flags, [0, 5]))
     with pytest.raises(inc.IncentivaError, match="row 2: segment is none of the levels"):
         text.take_up({"segment": ["New", "old"]}, [0, 5])
+    # A level "n" reads as a no.
+    compass = table.with_columns(pl.col("segment").replace({"bargain": "n", "loyal": "s", "new": "w"}))
+    regions = inc.fit(compass, features=["segment"], model="logit")
+    assert regions.coefficients()["segment s on 1"] == pytest.approx(text.coefficients()["segment loyal on 1"])
 
 
 @pytest.mark.parametrize("wild", [999, 999_999])

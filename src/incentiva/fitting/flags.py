@@ -13,6 +13,7 @@ from incentiva.core.names import plain
 
 # Newton's method takes the square of the terms for each row.
 _MOST_FLAGS = 500
+_YES_NO = {0.0: "0 (n, no)", 1.0: "1 (y, yes)"}
 
 
 class Flags(NamedTuple):
@@ -24,9 +25,11 @@ class Flags(NamedTuple):
     def of(people: People, features: Sequence[str]) -> "Flags":
         levels: list[list[str]] = [[] for _ in features]
         for place, column in enumerate(people.columns):
-            spellings = {plain(label): label for label in reversed(column.compacted().labels)}
-            levels[place] = [spellings[key] for key in sorted(spellings)]
-            if len(spellings) == 1 and np.isnan(column.numbers).all():
+            column = as_labels(column.compacted())
+            spellings = {plain(label): label for label in reversed(column.labels)}
+            if np.isnan(column.numbers).all():
+                levels[place] = [spellings[key] for key in sorted(spellings)]
+            if len(levels[place]) == 1:
                 raise IncentivaError(
                     f"{features[place]!r} does not vary, so it cannot be fitted. Leave it out"
                 )
@@ -56,14 +59,10 @@ class Flags(NamedTuple):
         """The people whose cells have no term, and why."""
         faults = []
         for name, levels, column in zip(self.features, self.levels, people.columns):
-            if levels and np.mean(~np.isnan(column.numbers)) < 0.5:
-                faults.append(
-                    (_places(column, levels) < 0, f"{name} is none of the levels of the plain logit")
-                )
+            if levels:
+                faults.append((_places(column, levels) < 0, f"{name} is none of the levels of the plain logit"))
             elif column.codes is not None:
                 faults.append((column.codes >= 0, f"{name} is text, where a plain logit needs a number"))
-            elif levels:
-                faults.append((np.ones(people.size, bool), f"{name} is a number, but was text in the fit"))
         return [(np.flatnonzero(mask), why) for mask, why in faults if mask.any()]
 
     def applied(self, people: People) -> People:
@@ -80,7 +79,21 @@ class Flags(NamedTuple):
         return People(terms, people.available, values=people.values)
 
 
+def as_labels(column: Column, is_text: bool = False) -> Column:
+    """Numbers among text become labels too. Regions n, s and w have one, because "n" reads as a no, which is 0."""
+    is_number = ~np.isnan(column.numbers)
+    distinct, places = np.unique(column.numbers[is_number], return_inverse=True)
+    are_yes_no = set(distinct[:3].tolist()) <= {0, 1}
+    if not is_text and (column.codes is None or not (are_yes_no or is_number.mean() < 0.5)):
+        return column
+    codes = np.full(len(is_number), -1, np.int32) if column.codes is None else column.codes.copy()
+    codes[is_number] = len(column.labels) + places
+    words = [_YES_NO.get(number) or f"{number:.15g}" for number in distinct.tolist()]
+    return Column(np.full(len(codes), np.nan), codes, [*column.labels, *words])
+
+
 def _places(column: Column, levels: list[str]) -> Ints:
+    column = as_labels(column, is_text=True)
     if column.codes is None:
         return np.full(len(column.numbers), -1)
     known = {plain(level): place for place, level in enumerate(levels)}

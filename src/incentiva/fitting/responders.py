@@ -14,6 +14,7 @@ from incentiva.choice.logit import probabilities
 from incentiva.core.columns import Column
 from incentiva.core.contracts import Floats, Ints
 from incentiva.core.names import plain
+from incentiva.fitting.flags import as_labels
 from incentiva.io.tables.dates import date_text
 
 _DRAWS, _DRAWS_AT_ONCE = 300, 25
@@ -156,6 +157,7 @@ def _clearest_gap(draws: Floats, shares: Floats) -> float:
 
 def _groups(column: Column) -> tuple[list[str], Ints]:
     """Levels or quartiles, and each person's place among them. It is -1 in a group too small to judge."""
+    column = as_labels(column)
     is_number, labels = ~np.isnan(column.numbers), []
     places = np.full(len(is_number), -1)
     if is_number.any():
@@ -175,7 +177,7 @@ def _groups(column: Column) -> tuple[list[str], Ints]:
         places = np.where(column.codes >= 0, by_code[column.codes], places)
         labels += [spellings[key][:40] for key in known]
     places[places < 0] = len(labels)
-    labels.append("(blank)")
+    labels.append("blank")
     is_kept = np.bincount(places, minlength=len(labels)) >= _FEWEST_IN_A_GROUP
     kept = [label for label, keep in zip(labels, is_kept) if keep]
     return kept, np.where(is_kept, is_kept.cumsum() - 1, -1)[places]
