@@ -1,5 +1,6 @@
 """Fits of past choices: held-out likelihood on real data, the intervals of who responds, and scoring speed."""
 
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -85,7 +86,7 @@ def shop(
     return table, expit(base + 10 * slope) - expit(base)
 
 
-def responders(runs: int = 40) -> None:
+def responders(runs: int = 120) -> None:
     heading(f"Who responds: {runs} pilots of 4,000 people")
     for name, slopes in (("unequal", (0.2, -0.05, 0.09)), ("equal", (0.1, 0.1, 0.1))):
         covered, claims, idle = [], 0, 0
@@ -129,3 +130,7 @@ def main(data: Path | None) -> None:
             part(data / name)
     responders()
     scoring()
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]) if sys.argv[1:] else None)

@@ -118,7 +118,9 @@ def test_a_plain_logit_takes_text_as_flags():
     # A level "n" reads as a no.
     compass = table.with_columns(pl.col("segment").replace({"bargain": "n", "loyal": "s", "new": "w"}))
     regions = inc.fit(compass, features=["segment"], model="logit")
-    assert regions.coefficients()["segment s on 1"] == pytest.approx(text.coefficients()["segment loyal on 1"])
+    assert regions.coefficients()["segment s on 1"] == pytest.approx(
+        text.coefficients()["segment loyal on 1"]
+    )
 
 
 @pytest.mark.parametrize("wild", [999, 999_999])

@@ -327,7 +327,7 @@ class Fit:
 
     def to_bytes(self) -> bytes:
         content = io.BytesIO()
-        np.savez_compressed(content, **self.arrays())
+        np.savez_compressed(content, allow_pickle=False, **self.arrays())
         return content.getvalue()
 
     def save(self, path: str | Path) -> None:

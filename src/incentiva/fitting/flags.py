@@ -60,7 +60,9 @@ class Flags(NamedTuple):
         faults = []
         for name, levels, column in zip(self.features, self.levels, people.columns):
             if levels:
-                faults.append((_places(column, levels) < 0, f"{name} is none of the levels of the plain logit"))
+                faults.append(
+                    (_places(column, levels) < 0, f"{name} is none of the levels of the plain logit")
+                )
             elif column.codes is not None:
                 faults.append((column.codes >= 0, f"{name} is text, where a plain logit needs a number"))
         return [(np.flatnonzero(mask), why) for mask, why in faults if mask.any()]

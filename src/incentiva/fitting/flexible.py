@@ -14,6 +14,8 @@ from incentiva.core.contracts import Floats
 from incentiva.fitting.plain import Coefficient
 
 _DRAWS = 600
+# As a share of the median person's chance of not taking the likeliest option.
+_LEAST_DOUBT = 0.25
 # People × options that stand for everyone in the weights, and that are worked on at once.
 _WEIGHT_CELLS, _CELLS_AT_ONCE = 4_000, 200_000
 
@@ -25,7 +27,13 @@ class _Summarised(Present):
         for group, block in self.model.layout.blocks():
             if group.term.kind == "labels":
                 unlabelled[:, block] = 0
-        return super().feature_weights(people, unlabelled)
+        return super().feature_weights(self.undecided(people, parameters), unlabelled)
+
+    def undecided(self, people: People, parameters: Floats) -> People:
+        """Without those whose choice is all but certain. Far out in a skewed feature, they would turn its line."""
+        base = self.effects(people, parameters.mean(axis=0)[None], np.zeros(1, np.int64))[0]
+        doubt = 1 - probabilities(np.where(people.available, base, -np.inf)).max(axis=1)
+        return people.take(doubt >= _LEAST_DOUBT * np.median(doubt))
 
 
 class Flexible:
@@ -79,7 +87,7 @@ class Flexible:
         draws = np.vstack([self.posterior.mean(), self.posterior.draw(np.random.default_rng(0), _DRAWS)])
         weights = self.utility.feature_weights(people, draws)
         others = [(place, name) for place, name in enumerate(self.options) if place != base]
-        constants = self._constants(people, draws, weights)
+        constants = self._constants(self.utility.undecided(people, draws), draws, weights)
         terms = {f"constant of {name}": constants[:, o] - constants[:, base] for o, name in others}
         for feature, each in weights.items():
             if each.ndim == 1:
