@@ -86,6 +86,14 @@ def test_a_bad_offer_is_refused(fit, offer, message):
         fit.take_up(shop(10)[0], offer)
 
 
+def test_a_list_whose_columns_changed_is_not_scored_in_silence(fit, caplog):
+    table = shop(50)[0]
+    with pytest.raises(inc.IncentivaError, match="signup holds numbers, but held dates"):
+        fit.take_up(table.with_columns(signup=45_000), [0, 5])
+    fit.take_up(table.with_columns(segment=pl.lit("treu")), [0, 5])
+    assert "segment is new to the fit for 100% of the list" in caplog.text
+
+
 def test_responders_are_found_with_those_who_are_put_off(fit):
     table, truth = shop()
     found = fit.responders(payment=10, level=0.99)

@@ -39,6 +39,7 @@ from incentiva.fitting.scoring import (
     Payments,
     Reading,
     best_for,
+    check_kind,
     checked_offer,
     open_list,
     pieces,
@@ -246,6 +247,9 @@ class Fit:
         for rows, why in self.plain.flags.faults(menus.people) if self.plain else ():
             problems.add(menus.rows[rows], why)
         problems.raise_if_any()
+        for name, fitted, listed in zip(self.features, self.choices.people.columns, menus.people.columns):
+            if note := check_kind(name, fitted, listed):
+                _LOG.warning(note)
         return menus
 
     def score(

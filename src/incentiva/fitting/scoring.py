@@ -9,9 +9,12 @@ from numpy.typing import ArrayLike
 
 from incentiva.choice.belief import Belief
 from incentiva.choice.data import People
+from incentiva.choice.encoding import MAX_LEVELS
 from incentiva.choice.offers import best_offers
+from incentiva.core.columns import Column
 from incentiva.core.contracts import Floats
 from incentiva.core.errors import IncentivaError
+from incentiva.core.names import plain
 from incentiva.core.validation import by_option, floats
 from incentiva.fitting.layouts import Long, TableLayout, Wide, column_names
 from incentiva.fitting.menus import Schema
@@ -23,6 +26,8 @@ from incentiva.io.tables import TableSource, read_table
 _CELLS_AT_ONCE = 2_000_000
 # What a person's option takes besides its features, in the same units.
 _OVERHEAD = 16
+# A few new levels are to be expected. This many suggest that the column is spelled another way.
+_NOTABLE_SHARE = 0.1
 Payments = ArrayLike | Mapping[str, float]
 
 
@@ -93,3 +98,20 @@ def best_for(belief: Belief, people: People, payable: np.ndarray) -> BestOffers:
     (paid,), (unpaid,) = belief.take_up(people, payments), belief.take_up(people, np.zeros_like(payments))
     gain = (paid * (prospects.values - payments) - unpaid * prospects.values).sum(axis=1)
     return BestOffers(payments, paid, unpaid, gain)
+
+
+def check_kind(name: str, fitted: Column, listed: Column) -> str | None:
+    """Raise if dates have become numbers, or numbers dates. Returns a note if many labels are new."""
+    if fitted.is_date != listed.is_date and not any(np.isnan(c.numbers).all() for c in (fitted, listed)):
+        now, then = ("numbers", "dates") if fitted.is_date else ("dates", "numbers")
+        raise IncentivaError(f"{name} holds {now}, but held {then} in the fit")
+    if listed.codes is None:
+        return None
+    known = set(map(plain, fitted.labels))
+    if len(known) > MAX_LEVELS:
+        return None
+    is_new = np.array([*(plain(label) not in known for label in listed.labels), False])[listed.codes]
+    if is_new.mean() < _NOTABLE_SHARE:
+        return None
+    example = listed.labels[listed.codes[is_new.argmax()]][:40]
+    return f"{name} is new to the fit for {is_new.mean():.0%} of the list, such as {example!r}: they count as average"
