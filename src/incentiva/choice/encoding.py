@@ -17,7 +17,7 @@ MAX_LEVELS = 500
 BLANK = ""
 _FEWEST_AT_A_LEVEL = 4
 _SAMPLE = 4_000
-_BINS, _PAIR_BINS = 96, 12
+_BINS, _PAIR_BINS = 96, 16
 _CURVES = 6
 # Beyond these quantiles a straight line goes flat, so that no few people can turn it.
 _LINE_QUANTILES = (0.003, 0.997)
@@ -43,6 +43,8 @@ class Scale(NamedTuple):
     #: Each bin's coarser bin, and that one's terms, for pairs.
     pair_bins: Ints
     pair_side: Table
+    #: For each of some ranks, which coarser bins are above it, and then which are not.
+    conditions: Table
 
     @staticmethod
     def of(numbers: Floats) -> "Scale | None":
@@ -78,6 +80,7 @@ class Scale(NamedTuple):
         pair_shares = np.bincount(pair_bins, shares)
         side = np.cos(np.pi * waves[: len(_PAIR_WAVES)] * (pair_shares.cumsum() - pair_shares / 2))
         side = (_centred(side, pair_shares) * _PAIR_WAVES[:, None])[: len(pair_shares) - 1]
+        above = pair_shares.cumsum() - pair_shares / 2 > np.arange(1, _PAIR_BINS)[:, None] / _PAIR_BINS
         return Scale(
             float(low),
             float(high),
@@ -88,6 +91,7 @@ class Scale(NamedTuple):
             _table(curve[: len(curve) * (len(shares) > 2)], shares),
             np.r_[pair_bins, len(pair_shares)],
             _table(side, pair_shares),
+            np.c_[np.stack([above, ~above], axis=1).reshape(-1, len(pair_shares)), np.zeros(2 * len(above))].astype(np.float32),
         )
 
     def line(self, numbers: Floats) -> Floats:
@@ -178,6 +182,14 @@ class Encoder(NamedTuple):
         order = np.argsort(keys)
         nearest = order[np.searchsorted(keys[order], column.numbers).clip(max=len(keys) - 1)]
         return np.where(keys[nearest] == column.numbers, nearest, len(keys))
+
+    @property
+    def conditions(self) -> Table:
+        """Yes-or-no questions about the feature, each followed by its opposite."""
+        if self.scale:
+            return self.scale.conditions
+        flags = np.eye(len(self.labels.keys), len(self.labels.keys) + 1, dtype=np.float32)
+        return np.stack([flags, 1 - flags], axis=1).reshape(2 * len(flags), -1)
 
     @property
     def pairs_by_label(self) -> bool:

@@ -25,6 +25,7 @@ _LEADING_OPTIONS = 3
 # Payments this far past the ceiling would bend the end of the curve.
 _PAST_THE_CEILING = 1.05
 _MOST_PASSES = 8
+_RULES_TRIED = 4
 # After a change, all that came before counts as this share of what has come since.
 _WEIGHT_OF_THE_PAST = 0.1
 
@@ -120,6 +121,7 @@ class Evidence(NamedTuple):
         encoded = model.encoded(rows.people, periods)
         required, optional = _candidates(encoded, rows)
         possible = {*required, *optional}
+        possible |= {g for g in estimate.layout.groups if g.term.conditions and vocabulary.still_has(g.term)}
         estimate = estimate.on(encoded, [group for group in estimate.layout.groups if group in possible])
         weights = (rows.people.available * likelihood.people[:, None]).ravel()
         usage = model.shape.usage if folded else _usage(rows.payments.ravel() / model.shape.ceiling, weights)
@@ -137,7 +139,8 @@ class Evidence(NamedTuple):
             if optional and not is_new:
                 utilities = np.add(*model.utilities(encoded, estimate.parameters, rows.payments)).T
                 pulls = _pulls(optional, model.shape.modulators(rows.payments), *likelihood.pull(utilities))
-            estimate, log_odds = selected(estimate, encoded, required, optional if pulls else [], pulls)
+            rules = _rules(encoded, estimate, optional, pulls)
+            estimate, log_odds = selected(estimate, encoded, required, optional + rules if pulls else [], pulls)
             model = model._replace(layout=estimate.layout, anchor=estimate.parameters)
             past = _base_prior(model, self.cost)
             past = past.plus(folded.on(model.layout)) if folded else past
@@ -259,6 +262,16 @@ def _candidates(encoded: Encoded, rows: Choices) -> tuple[list[Group], list[Grou
             Group(Role.BEND, EVERY_OPTION, term) for term in singles if (Role.BEND, term.kind) in PRIORS
         ]
     return required, optional
+
+
+def _rules(encoded: Encoded, estimate: Estimate, optional: list[Group], pulls: Pulls) -> list[Group]:
+    """Sharp thresholds, alone or in twos: those in the model, and the most promising of the thousands that are not."""
+    rules, found = [group for group in estimate.layout.groups if group.term.conditions], []
+    for role, option, (kind, first, second, _) in optional if pulls else ():
+        if kind in ("pair", "curve") and (role == Role.BASE or option == EVERY_OPTION) and first in encoded.vocabulary.pairable():
+            score, term = encoded.best_rule(first, second, *pulls[role, option])
+            found.append((score / 2 + np.log(PRIORS[role, term.kind][0]), Group(role, option, term)))
+    return rules + [group for _, group in sorted(found, reverse=True)[:_RULES_TRIED] if group not in rules]
 
 
 def _pulls(groups: list[Group], modulators: Floats, residuals: Floats, weights: Floats) -> Pulls:

@@ -32,6 +32,10 @@ PRIORS: dict[tuple[int, str], tuple[float, float]] = {
     (Role.GAIN, "curve"): (0.06, 0.35),
     (Role.GAIN, "codes"): (0.015, 0.7),
     (Role.GAIN, "pair"): (0.03, 0.45),
+    (Role.BASE, "step"): (0.002, 0.6),
+    (Role.BASE, "rule"): (2e-5, 0.7),
+    (Role.GAIN, "step"): (0.004, 1.3),
+    (Role.GAIN, "rule"): (2e-4, 1.6),
     (Role.BEND, "line"): (0.01, 0.4),
     (Role.BEND, "labels"): (0.01, 0.6),
 }
@@ -56,16 +60,16 @@ def prior_log_odds(groups: Sequence[Group], inclusions: Mapping[Group, float]) -
         return rule[0] + rule[1] * relevance.get((role, feature), 0.0)
 
     odds, families = np.empty(len(groups)), np.empty(len(groups), np.int64)
-    for place, (role, option, (kind, first, second)) in enumerate(groups):
+    for place, (role, option, (kind, first, second, conditions)) in enumerate(groups):
         chance = PRIORS[role, kind][0]
         factor = _ONE_OPTION_ODDS if role != Role.BASE and option != EVERY_OPTION else 1.0
         if kind == "pair":
             factor *= inherited(_PAIR_HEREDITY, role, first) * inherited(_PAIR_HEREDITY, role, second)
         elif kind == "curve":
             factor *= inherited(_CURVE_HEREDITY, role, first)
-        elif role == Role.GAIN and first >= 0:
+        elif role == Role.GAIN and first >= 0 and not conditions:
             factor *= inherited(_GAIN_HEREDITY, Role.BASE, first)
-        odds[place], families[place] = factor * chance / (1 - chance), 3 * role + (first >= 0) + (second >= 0)
+        odds[place], families[place] = factor * chance / (1 - chance), 4 * role + (3 if conditions else (first >= 0) + (second >= 0))
     if inclusions:
         seen, expected = np.array([inclusions.get(group, 0.0) for group in groups]), odds / (1 + odds)
         odds *= (

@@ -23,6 +23,7 @@ _SMALL_GAIN = 0.5
 _NEAR = 0.04
 # Look-alike groups would otherwise take turns at explaining the same thing.
 _DAMPING = 0.6
+_LARGEST_TURNED = 24
 
 
 class Estimate(NamedTuple):
@@ -112,9 +113,9 @@ def fitted(
             root = inverse_root(total.precision)
             mode = root @ (total.linear @ root)
             if weighings_left:
-                doubts = np.einsum("pq,pq->p", root[block], root[block])
+                means, doubts = _independent(units, mode[block], root[block])
                 masses = np.maximum(1 / doubts - 1 / variances, 0)
-                inclusions, weighed = units.weigh(mode[block] / doubts, masses, log_odds)
+                inclusions, weighed = units.weigh(means / doubts, masses, log_odds)
                 variances = variances ** (1 - _DAMPING) * weighed**_DAMPING
         step = mode - parameters
         if 0.5 * step @ information @ step < _SMALL_GAIN * (1 + 0.02 * layout.size):
@@ -135,6 +136,19 @@ def fitted(
     all_variances[block] = variances
     data.precision[places, places] += 1 / variances
     return Estimate(layout, parameters, all_variances, inclusions), data
+
+
+def _independent(units: Units, means: Floats, root: Floats) -> tuple[Floats, Floats]:
+    """The posterior's means and variances along axes that are independent within each unit."""
+    means, doubts = means.copy(), np.einsum("pq,pq->p", root, root)
+    sizes = np.bincount(units.of_parameters)
+    starts = sizes.cumsum() - sizes
+    # A long list of levels is nearly independent as it is.
+    for size in np.unique(sizes[(sizes > 1) & (sizes <= _LARGEST_TURNED)]):
+        places = starts[sizes == size, None] + np.arange(size)
+        doubts[places], axes = np.linalg.eigh(root[places] @ root[places].transpose(0, 2, 1))
+        means[places] = (means[places][:, None] @ axes)[:, 0]
+    return means, np.maximum(doubts, 1e-300)
 
 
 def inverse_root(precision: Floats) -> Floats:

@@ -30,12 +30,13 @@ class Term(NamedTuple):
     """A few functions of one or two features, or of time.
 
     `kind` is "line", "rank", "curve", "labels" or "codes" for one feature; "pair" for two; "one" for a constant;
-    and "shock" or "trend" for the period.
+    "shock" or "trend" for the period; "step" for one condition on a feature, and "rule" for two that both hold.
     """
 
     kind: str
     first: int = -1
     second: int = -1
+    conditions: tuple[int, ...] = ()
 
     @property
     def is_of_time(self) -> bool:
@@ -108,12 +109,21 @@ class Vocabulary(NamedTuple):
             }
             yield from (Term(kind, feature) for kind, is_there in present.items() if is_there)
 
-    def pair_terms(self) -> Iterator[Term]:
-        able = [
+    def pairable(self) -> list[int]:
+        return [
             feature
             for feature, encoder in enumerate(self.encoders)
             if encoder.pairs_by_label or (encoder.scale is not None and len(encoder.scale.pair_side))
         ]
+
+    def still_has(self, term: Term) -> bool:
+        """Whether a step or a rule means something under these encoders."""
+        able = self.pairable()
+        features = [feature for feature in (term.first, term.second) if feature >= 0]
+        return all(f in able and c < len(self.encoders[f].conditions) for f, c in zip(features, term.conditions))
+
+    def pair_terms(self) -> Iterator[Term]:
+        able = self.pairable()
         return (Term("pair", first, second) for first in able for second in able if first < second)
 
 
@@ -151,9 +161,35 @@ class Encoded:
             return Lookup(
                 table.reshape(len(left) * len(right), -1), left.places * right.table.shape[1] + right.places
             )
+        if term.conditions:
+            left, right = self._conditions(term.first), self._conditions(term.second)
+            holds = np.outer(left.table[term.conditions[0]], right.table[term.conditions[1]]).reshape(1, -1)
+            return Lookup(holds, left.places * right.table.shape[1] + right.places)
         if term not in self._terms:
             self._terms[term] = self._of_feature(term) if term.first >= 0 else self._of_nobody(term)
         return self._terms[term]
+
+    def best_rule(self, first: int, second: int, residuals: Floats, weights: Floats) -> tuple[float, Term]:
+        """Of all conditions on these features, those that set the residuals apart best, and their squared z-score.
+
+        Without a `second` feature (-1), it is a step.
+        """
+        left, right = self._conditions(first), self._conditions(second)
+        shape = left.table.shape[1], right.table.shape[1]
+        places = left.places * shape[1] + right.places
+        pulls, masses = (
+            left.table @ np.bincount(places, each, shape[0] * shape[1]).reshape(shape) @ right.table.T
+            for each in (residuals, weights)
+        )
+        shares = masses / max(weights.sum(), 1e-300)
+        scores = (pulls - shares * residuals.sum()) ** 2 / (masses * (1 - shares) + 1)
+        conditions = divmod(int(scores.argmax()), scores.shape[1])
+        return float(scores.max()), Term("rule" if second >= 0 else "step", first, second, conditions)
+
+    def _conditions(self, feature: int) -> Lookup:
+        if feature < 0:
+            return Lookup(np.ones((1, 1), np.float32), np.zeros(self.people.size, np.int64))
+        return Lookup(self.vocabulary.encoders[feature].conditions, self._side(feature).places)
 
     def _of_feature(self, term: Term) -> Lookup | Line:
         encoder, column = self.vocabulary.encoders[term.first], self.people.columns[term.first]
