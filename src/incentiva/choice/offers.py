@@ -107,6 +107,7 @@ def _dinkelbach(
     """
     payments, costs = np.zeros(odds.shape), np.zeros(len(odds))
     boosts, tops = np.ones((odds.shape[1], len(levels))), np.zeros(odds.shape[1], np.int64)
+    picks = np.zeros_like(tops)
     for person in range(len(odds)):
         own, earned, least = curves[draws[person]], np.inf, values[person].min()
         for option in range(odds.shape[1]):
@@ -132,14 +133,15 @@ def _dinkelbach(
                             best, pick = gain, level
                         elif gain < 0:
                             break
-                payments[person, option], chance = levels[pick], odds[person, option] * boost[pick]
+                picks[option], chance = pick, odds[person, option] * boost[pick]
                 total += chance
                 net += chance * (values[person, option] - weight * levels[pick])
                 cost += chance * levels[pick]
-            costs[person] = cost / total
             if turn and net / total <= earned:
                 break
-            earned = net / total
+            earned, costs[person] = net / total, cost / total
+            for option in range(odds.shape[1]):
+                payments[person, option] = levels[picks[option]]
     return payments, costs
 
 
