@@ -72,14 +72,17 @@ class Model(NamedTuple):
         base, gains, bends = self.layout.effects(encoded, parameters, draws)
         heights = (parameters[:, self.layout.response] @ self.shape.gauge)[draws, None]
         multipliers = np.broadcast_to(self._multipliers(self._gains_of_anchor(encoded)), base.shape)
-        return base, np.stack([multipliers, heights + gains, bends], axis=-1)
+        return base, np.stack([multipliers, heights + gains, bends, np.ones(base.shape)], axis=-1)
 
     def curves(self, parameters: Floats, payments: Floats) -> Floats:
-        """draws × 3 × ...: the response's departure from the shape, the shape, and the bend, at `payments`."""
+        """draws × 4 × ...: at `payments`, the response's departure from the shape, the shape, and the bend.
+
+        The last curve is flat. It counts the same for everyone, and is there for exploration to bend.
+        """
         responses = parameters[:, self.layout.response]
         departures = responses - np.outer(responses @ self.shape.gauge, self.shape.heights)
-        curves = np.empty((len(parameters), 3, *payments.shape))
-        curves[:, 0], curves[:, 1:] = (
+        curves = np.zeros((len(parameters), 4, *payments.shape))
+        curves[:, 0], curves[:, 1:3] = (
             heights_at(departures, payments / self.shape.ceiling),
             self.shape.modulators(payments),
         )

@@ -1,39 +1,64 @@
-"""How far offers stray from the best guess, in order to learn."""
+"""How far offers stray from the best guess, in order to learn. Each person gets the best offer under one draw."""
 
 import numpy as np
 
 from incentiva.choice.belief import Belief, Draws
 from incentiva.choice.knowledge import Knowledge
+from incentiva.choice.values import LearnedValues
 
-T = dict(
-    wide_share=0.4,
-    wide_fade=20,
-    wide=0.8,
-    usual=0.48,
-    zero=0.0,
-    zero_p=0.5,
-    first=0,
-    first_zero=0.0,
-    fwide=0.0,
-    fw=1.5,
-)
+DRAWS = 256
+# Spreads are shares of the posterior's. Full Thompson sampling explores more than pays, and more so the fewer
+# people are left to gain. A few draws are wide, to reach a distant peak; they fade within a tenth of the horizon.
+_USUAL_SPREAD, _WIDE_SPREAD, _WIDE_SHARE, _WIDE_FADE = 0.48, 0.8, 0.4, 20
+# Before any outcome, the least valued option is given this much more utility: one pays for what is not yet common.
+_OPENING_SHIFT, _OPENING_SPREAD, _OPENING_UNPAID = 1.2, 0.5, 0.08
+# Before any reward even the unit of money is unknown, so offers are these small shares of the largest.
+_BLIND_SHARES, _BLIND_UNPAID = (0.0005, 0.05), 0.5
+# Money may start to work where it did not, so a few draws always pay: more of them while hardly anyone is paid.
+_FEWEST_PROBES, _MOST_PROBES, _PROBE_FADE = 1, 6, 8
+_PROBE_SHARES = 0.15, 0.45
+# A draw that is made to pay an amount believes that it multiplies the odds by e to this power.
+_FORCED_RESPONSE = 3.0
 
 
-def draws(
-    belief: Belief, knowledge: Knowledge, rng: np.random.Generator, count: int, later: int, batch: int
-) -> Draws:
-    learned = knowledge.evidence.recent.counts.sum()
-    ahead = later / (later + learned + 1)
-    is_wide = rng.random(count) < T["wide_share"] * ahead ** T["wide_fade"]
-    spreads = np.where(is_wide, T["wide"], T["usual"] * ahead**0.5)
-    spreads = np.where(rng.random(count) < T["fwide"] * ahead, T["fw"], spreads)
-    drawn = belief.draw(rng, count, spreads)
-    zero = T["zero"] * ahead ** T["zero_p"] if learned else T["first_zero"]
-    drawn.curves[rng.random(count) < zero] = 0
-    if not learned and T["first"]:
-        lv = belief.levels / belief.levels[-1]
-        for c in drawn.curves:
-            if c.any():
-                c[:] = 0
-                c[1] = 50.0 * (lv >= rng.uniform(*T["first"]))
+def draws(belief: Belief, knowledge: Knowledge, rng: np.random.Generator, later: int) -> Draws:
+    """`later` is how many people are still to come after this batch."""
+    recent = knowledge.evidence.recent
+    if isinstance(belief.values, LearnedValues) and not len(belief.values.rewards.amounts):
+        return _blind(belief, rng)
+    if not recent.people.size:
+        return _opening(belief, rng)
+    ahead = later / (later + recent.counts.sum() + 1)
+    is_wide = rng.random(DRAWS) < _WIDE_SHARE * ahead**_WIDE_FADE
+    drawn = belief.draw(rng, DRAWS, np.where(is_wide, _WIDE_SPREAD, _USUAL_SPREAD * ahead**0.5))
+    if later:
+        latest = slice(np.searchsorted(recent.batches, recent.batches[-1]), None)
+        unpaid = np.average(recent.payments[latest].max(axis=1) < 0.02 * knowledge.ceiling, weights=recent.sizes[latest])
+        count = round(_FEWEST_PROBES + (_MOST_PROBES - _FEWEST_PROBES) * unpaid**_PROBE_FADE)
+        for draw in rng.choice(DRAWS, count, replace=False):
+            _force(drawn, draw, belief, rng.uniform(*_PROBE_SHARES))
     return drawn
+
+
+def _opening(belief: Belief, rng: np.random.Generator) -> Draws:
+    drawn = belief.draw(rng, DRAWS, _OPENING_SPREAD)
+    drawn.curves[rng.random(DRAWS) < _OPENING_UNPAID] = 0
+    assert not isinstance(belief.values, LearnedValues)
+    drawn.parameters[:, np.argmin(belief.values)] += _OPENING_SHIFT
+    return drawn
+
+
+def _blind(belief: Belief, rng: np.random.Generator) -> Draws:
+    assert isinstance(belief.values, LearnedValues)
+    drawn = belief.draw(rng, DRAWS, 0.0)
+    drawn.curves[...] = 0
+    for draw in np.flatnonzero(rng.random(DRAWS) >= _BLIND_UNPAID):
+        _force(drawn, draw, belief, np.exp(rng.uniform(*np.log(_BLIND_SHARES))))
+        drawn.of_values[draw, rng.integers(drawn.of_values.shape[1])] = 4.0
+    return drawn
+
+
+def _force(drawn: Draws, draw: int, belief: Belief, share: float) -> None:
+    """Make one draw believe that everyone responds to this share of the largest payment, and to nothing less."""
+    drawn.curves[draw] = 0
+    drawn.curves[draw, -1] = _FORCED_RESPONSE * (belief.levels >= share * belief.levels[-1])

@@ -24,7 +24,6 @@ from incentiva.principals.population.pacing import PACING_SAMPLE, Pace
 from incentiva.principals.population.reader import Worth
 from incentiva.principals.protocol import Outcomes, Plan, Standing, State
 
-_DRAWS = 256
 # The model is fitted again once the outcomes that it keeps have grown by this share.
 _REFIT_GROWTH = 0.015
 # Offers this close together share a season, whichever batch they were in.
@@ -129,7 +128,7 @@ class PopulationPrincipal(BatchPrincipal):
         top_levels = self._top_levels(belief, people, standing.limits)
 
         def prospects(rows: slice | Ints) -> Prospects:
-            return belief.prospects(people.take(rows), draws, rounds[rows] % _DRAWS, top_levels[rows])
+            return belief.prospects(people.take(rows), draws, rounds[rows] % exploration.DRAWS, top_levels[rows])
 
         if standing.budget is None:
             self._pace = Pace()
@@ -213,13 +212,13 @@ class PopulationPrincipal(BatchPrincipal):
 
     def _belief_and_draws(self, knowledge: Knowledge, made: int, size: int) -> tuple[Belief, Draws]:
         """Draws follow from the seed and the count of offers, so there is no random state to store."""
-        first = made // _DRAWS * _DRAWS if size == 1 else made
+        first = made // exploration.DRAWS * exploration.DRAWS if size == 1 else made
         key = first, size, knowledge.ceiling
         if self._drawn is None or self._drawn[0] != key:
             belief, learned = self._belief(knowledge, _PERSISTENCE), knowledge.tallies.people
             rng = np.random.default_rng([self._seed, first, learned])
             later = max(self.horizon - first - size, first - self.horizon, 0)
-            self._drawn = key, belief, exploration.draws(belief, knowledge, rng, _DRAWS, later, size)
+            self._drawn = key, belief, exploration.draws(belief, knowledge, rng, later)
         return self._drawn[1:]
 
     def _top_levels(self, belief: Belief, people: People, limits: Floats | None) -> Ints:
@@ -237,9 +236,9 @@ class PopulationPrincipal(BatchPrincipal):
             return prospects(
                 slice(None, None, people.size // PACING_SAMPLE | 1)
             )  # An odd stride meets every draw.
-        known = People.gathered([people, self._knowledge.evidence.recent.sample(_DRAWS)])
-        known = known.take(np.arange(_DRAWS) % known.size)
-        return belief.prospects(known, draws, np.arange(_DRAWS), self._top_levels(belief, known, None))
+        known = People.gathered([people, self._knowledge.evidence.recent.sample(exploration.DRAWS)])
+        known = known.take(np.arange(exploration.DRAWS) % known.size)
+        return belief.prospects(known, draws, np.arange(exploration.DRAWS), self._top_levels(belief, known, None))
 
     def _anybody(self) -> People:
         return People.of(1, self.arms, [Column(np.full(1, np.nan))] * self.dim)
