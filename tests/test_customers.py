@@ -52,6 +52,7 @@ def test_regret_is_against_each_customers_own_best_amount_at_that_moment():
     response[700:] = 0.05
     profits = expit(base[:, None] + response[:, None] * amounts) * (seen["margin"][:, None] - amounts)
     assert run.regret == pytest.approx((profits.max(axis=1) - profits[:, 0]).sum())
+    assert run.missed_percent == pytest.approx(100)
     acted, rewards = np.array(watcher.rewards).T
     assert rewards == pytest.approx(acted * seen["margin"])
     assert acted.mean() == pytest.approx(expit(base).mean(), abs=0.05)

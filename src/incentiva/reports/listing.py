@@ -7,6 +7,7 @@ from incentiva.studies.results import Results, Row
 
 _COLUMNS = {
     "loss_percent": "loss %",
+    "missed_percent": "gain missed %",
     "search_rounds": "search rounds",
     "contradictions": "contradictions",
     "principal_utility": "principal's utility",
@@ -42,7 +43,7 @@ def _point(results: Results, row: Row) -> list[str]:
 
 
 def summary_listing(results: Results) -> Listing:
-    shown = [measure for measure in _COLUMNS if any(row[measure] for row in results.summary)]
+    shown = [measure for measure in _COLUMNS if any(row.get(measure) for row in results.summary)]
     rows = [
         [*_point(results, row), row["principal"]]
         + [figure(row[measure], row[f"{measure}_se"]) for measure in ("regret", "action_regret")]

@@ -102,6 +102,7 @@ class AgentLoop(Compiled):
             contradictions=float(self.policy.contradictions),
             width=self.policy.width(self.menus.menu[: self.options]),
             loss_percent=np.nan,
+            missed_percent=np.nan,
         )
 
     def _begin_round(self) -> None:

@@ -9,7 +9,7 @@ Amount = float | Floats | Ints
 
 
 class Measures(NamedTuple):
-    """A run so far. All but the last two are running totals of mean rewards. NaN means "does not apply"."""
+    """A run so far. All but the last three are running totals of mean rewards. NaN means "does not apply"."""
 
     #: What the best offers would have earned the principal, less what the principal's own did.
     regret: Amount
@@ -29,6 +29,8 @@ class Measures(NamedTuple):
     width: Amount
     #: For a population, regret as a percentage of what the best offers earn.
     loss_percent: Amount
+    #: The same, as a percentage of what they gain over no offer.
+    missed_percent: Amount
 
 
 class TracedRound(NamedTuple):

@@ -39,19 +39,20 @@ class PopulationLoop:
             principal.faces_one_agent = False
 
     def play_through(self, checkpoints: Ints, totals: Floats) -> None:
-        running = np.zeros((4, 1))
-        sums = np.empty((4, len(checkpoints)))
+        running = np.zeros((5, 1))
+        sums = np.empty((5, len(checkpoints)))
         for first in range(0, self.horizon, self.game.batch):
             size = min(self.game.batch, self.horizon - first)
             crowd, menus, best = self.game.arrivals(self.arrivals, first + np.arange(size), self.horizon)
             payments, choices, rewards = self._play_batch(crowd, menus)
             rounds = np.vstack([best, crowd.outcomes(menus, payments)])
-            running = running[:, -1:] + rounds.cumsum(axis=1)
+            gains = np.subtract(*best) - crowd.outcomes(menus, np.zeros_like(payments))[0]
+            running = running[:, -1:] + np.vstack([rounds, gains]).cumsum(axis=1)
             due = (checkpoints > first) & (checkpoints <= first + size)
             sums[:, due] = running[:, checkpoints[due] - first - 1]
             if len(self.trace):
                 self._record(self.trace[first : first + size], payments, choices, rewards, rounds)
-        best_gross, best_paid, gross, paid = sums
+        best_gross, best_paid, gross, paid, gain = sums
         regret = best_gross - best_paid - (gross - paid)
         attainable = checkpoints * np.subtract(*self.best).mean()
         measures = Measures(
@@ -68,6 +69,7 @@ class PopulationLoop:
             contradictions=np.nan,
             width=np.nan,
             loss_percent=100 * regret / attainable if best_gross[-1] > best_paid[-1] else np.nan,
+            missed_percent=100 * regret / np.where(gain > 1e-9 * np.abs(best_gross), gain, np.nan),
         )
         _write_columns(totals, measures)
 
