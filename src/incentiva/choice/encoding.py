@@ -91,7 +91,9 @@ class Scale(NamedTuple):
             _table(curve[: len(curve) * (len(shares) > 2)], shares),
             np.r_[pair_bins, len(pair_shares)],
             _table(side, pair_shares),
-            np.c_[np.stack([above, ~above], axis=1).reshape(-1, len(pair_shares)), np.zeros(2 * len(above))].astype(np.float32),
+            np.c_[
+                np.stack([above, ~above], axis=1).reshape(-1, len(pair_shares)), np.zeros(2 * len(above))
+            ].astype(np.float32),
         )
 
     def line(self, numbers: Floats) -> Floats:

@@ -12,7 +12,7 @@ from incentiva.choice.posterior import Posterior
 from incentiva.choice.regression import Multinomial
 from incentiva.choice.relevance import PRIORS
 from incentiva.choice.response import KNOTS, basis, heights_at, shape_prior
-from incentiva.choice.seasons import changed_at, periods_of
+from incentiva.choice.seasons import likeliest_change, periods_of
 from incentiva.choice.selection import Estimate, Pulls, fitted, selected
 from incentiva.choice.terms import EVERY_OPTION, Encoded, Group, Layout, Role, Term, Vocabulary
 from incentiva.core.contracts import Floats, Ints
@@ -26,6 +26,8 @@ _LEADING_OPTIONS = 3
 _PAST_THE_CEILING = 1.05
 _MOST_PASSES = 8
 _RULES_TRIED = 4
+# The Bayes factor for a change in the response at which the past is let go.
+_CONVINCING = 40.0
 # After a change, all that came before counts as this share of what has come since.
 _WEIGHT_OF_THE_PAST = 0.1
 
@@ -59,6 +61,8 @@ class Evidence(NamedTuple):
     model: Model
     estimate: Estimate
     posterior: Posterior
+    #: The Bayes factor for a change in the response, while it is too small to act on.
+    suspicion: float = 0.0
 
     @staticmethod
     def none(arms: int, dim: int, ceiling: float, cost: int = -1) -> "Evidence":
@@ -89,12 +93,13 @@ class Evidence(NamedTuple):
             )
         evidence = evidence._replace(recent=rows.take(slice(surplus, None)).compacted())
         evidence = evidence._refitted(1 + (growth > 0.3) + 2 * (growth > 2))
-        moment = evidence._moment_of_change()
-        if surplus:
-            older = rows.take(slice(surplus))
-            evidence = evidence._forgetting(moment)._refitted(2) if moment is not None else evidence
-            return evidence._folding(older.take(older.batches >= (moment or 0)))._refitted(2)
-        return evidence if moment is None else evidence._forgetting(moment)._refitted(3)
+        moment, suspicion = evidence._likeliest_change()
+        older = rows.take(slice(surplus))
+        if suspicion > _CONVINCING:
+            evidence, older = evidence._forgetting(moment)._refitted(3), older.take(older.batches >= moment)
+        if older.people.size:
+            evidence = evidence._folding(older)._refitted(2)
+        return evidence._replace(suspicion=0.0 if suspicion > _CONVINCING else suspicion)
 
     def with_ceiling(self, ceiling: float) -> "Evidence":
         old, block = self.model.shape, self.estimate.layout.response
@@ -140,7 +145,9 @@ class Evidence(NamedTuple):
                 utilities = np.add(*model.utilities(encoded, estimate.parameters, rows.payments)).T
                 pulls = _pulls(optional, model.shape.modulators(rows.payments), *likelihood.pull(utilities))
             rules = _rules(encoded, estimate, optional, pulls)
-            estimate, log_odds = selected(estimate, encoded, required, optional + rules if pulls else [], pulls)
+            estimate, log_odds = selected(
+                estimate, encoded, required, optional + rules if pulls else [], pulls
+            )
             model = model._replace(layout=estimate.layout, anchor=estimate.parameters)
             past = _base_prior(model, self.cost)
             past = past.plus(folded.on(model.layout)) if folded else past
@@ -190,18 +197,18 @@ class Evidence(NamedTuple):
             )
         return self._replace(folded=Folded(model.layout, total))
 
-    def _moment_of_change(self) -> int | None:
-        """The first batch since which the response has been another."""
+    def _likeliest_change(self) -> tuple[int, float]:
+        """The batch in which the response most likely changed, and the Bayes factor for a change."""
         rows, model = self.recent, self.model
         if model.periods == 1 and not self.folded:
-            return None
+            return 0, 0.0
         encoded = model.encoded(rows.people, periods_of(rows.batches, rows.sizes))
         base, response = model.utilities(encoded, self.estimate.parameters, rows.payments)
         responses = [model.shape.modulators(rows.payments)[0].T, response.T / model.typical_gain]
-        period = changed_at(
+        period, factor = likeliest_change(
             encoded, responses, *self._usable(rows).pull((base + response).T), bool(self.folded)
         )
-        return None if period is None else int(rows.batches[np.searchsorted(encoded.periods, period)])
+        return int(rows.batches[np.searchsorted(encoded.periods, period)]), factor
 
     def _forgetting(self, moment: int) -> "Evidence":
         rows = self.recent
@@ -268,7 +275,11 @@ def _rules(encoded: Encoded, estimate: Estimate, optional: list[Group], pulls: P
     """Sharp thresholds, alone or in twos: those in the model, and the most promising of the thousands that are not."""
     rules, found = [group for group in estimate.layout.groups if group.term.conditions], []
     for role, option, (kind, first, second, _) in optional if pulls else ():
-        if kind in ("pair", "curve") and (role == Role.BASE or option == EVERY_OPTION) and first in encoded.vocabulary.pairable():
+        if (
+            kind in ("pair", "curve")
+            and (role == Role.BASE or option == EVERY_OPTION)
+            and first in encoded.vocabulary.pairable()
+        ):
             score, term = encoded.best_rule(first, second, *pulls[role, option])
             found.append((score / 2 + np.log(PRIORS[role, term.kind][0]), Group(role, option, term)))
     return rules + [group for _, group in sorted(found, reverse=True)[:_RULES_TRIED] if group not in rules]

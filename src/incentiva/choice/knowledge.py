@@ -1,9 +1,11 @@
 """All that has been learned of a population: how people choose, and what their choices are worth."""
 
+import functools
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from incentiva.choice.data import Choices, People
 from incentiva.choice.encoding import Encoder, Levels, OptionFeatures, Scale
@@ -20,8 +22,12 @@ from incentiva.core.contracts import Floats
 
 # A list with this many dates shows what day it is: about the latest of them, leaving out a few bad cells.
 _DATES_THAT_TELL, _LATEST_QUANTILE = 100, 0.98
+_SPREADSHEET_1970 = 25_569
 # The ceiling follows the values only when they have moved this much, since each move costs the folded past.
 _CEILING_SLACK = 1.5
+
+
+_libraries = functools.cache(ThreadpoolController)
 
 
 class Tallies(NamedTuple):
@@ -83,6 +89,9 @@ class Knowledge(NamedTuple):
         people, today = people.described(), self.today.copy()
         columns = list(people.columns)
         for feature, column in enumerate(columns):
+            if not column.is_date and not np.isnan(today[feature]):
+                # Dates that a spreadsheet has saved as its own day numbers.
+                column = column._replace(numbers=column.numbers - _SPREADSHEET_1970, is_date=True)
             if column.is_date and len(dates := column.numbers[~np.isnan(column.numbers)]):
                 if len(dates) >= _DATES_THAT_TELL or np.isnan(today[feature]):
                     today[feature] = np.fmax(
@@ -98,6 +107,13 @@ class Knowledge(NamedTuple):
 
         Within `limits`, the ceiling follows the values: no payment can be worth more than they differ.
         """
+        # At these sizes more threads are slower, and could change the last digits.
+        with _libraries().limit(limits=1, user_api="blas"):
+            return self._after(choices, rewards, limits)
+
+    def _after(
+        self, choices: Choices, rewards: Floats | None, limits: tuple[float, float] | None
+    ) -> "Knowledge":
         knowledge, parts, order = self, [], np.argsort(choices.batches, kind="stable")
         choices = choices.take(order)
         has_dates = any(column.is_date for column in choices.people.columns)

@@ -69,7 +69,10 @@ def prior_log_odds(groups: Sequence[Group], inclusions: Mapping[Group, float]) -
             factor *= inherited(_CURVE_HEREDITY, role, first)
         elif role == Role.GAIN and first >= 0 and not conditions:
             factor *= inherited(_GAIN_HEREDITY, Role.BASE, first)
-        odds[place], families[place] = factor * chance / (1 - chance), 4 * role + (3 if conditions else (first >= 0) + (second >= 0))
+        odds[place], families[place] = (
+            factor * chance / (1 - chance),
+            4 * role + (3 if conditions else (first >= 0) + (second >= 0)),
+        )
     if inclusions:
         seen, expected = np.array([inclusions.get(group, 0.0) for group in groups]), odds / (1 + odds)
         odds *= (

@@ -29,7 +29,7 @@ def remarks_on_features(rows: Choices, names: Sequence[str], place: Place) -> It
             cells = np.where(people.available, people.features[:, :, feature], np.nan)
             yield from _far_cells(name, cells.ravel(), rows.numbers.repeat(cells.shape[1]), place)
         elif reason := _why_useless(name, column):
-            yield f"{name} {reason}, so it tells nothing: leave it out"
+            yield f"{name} {reason}, so it tells nothing here"
         else:
             yield from _far_cells(name, column.numbers, rows.numbers, place, column.is_date)
             yield from _stray_labels(name, column, rows.numbers, place)

@@ -8,8 +8,6 @@ from incentiva.core.contracts import Floats, Ints
 _MOST_PERIODS, _FEWEST_IN_A_PERIOD = 30, 150
 # A change in one coefficient of the response is taken to have one of these spreads, in units of utility.
 _CHANGE_SPREADS = np.array([0.3, 0.6, 1.2])
-# The Bayes factor, averaged over moments and coefficients, at which the past is let go.
-_CONVINCING = 40.0
 _MOST_WATCHED_LEVELS = 16
 
 
@@ -26,10 +24,10 @@ def periods_of(batches: Ints, people: Floats) -> Ints:
     return (period - periods).repeat(np.diff(starts, append=len(batches)))
 
 
-def changed_at(
+def likeliest_change(
     encoded: Encoded, responses: list[Floats], residuals: Floats, weights: Floats, has_a_past: bool
-) -> int | None:
-    """The first period since which the response has been another, if the data are convincing.
+) -> tuple[int, float]:
+    """The period in which the response most likely changed, and the Bayes factor for a change in any.
 
     Args:
         responses: The shape of the response to each payment, and then its fitted size. Each is options × rows.
@@ -81,9 +79,8 @@ def changed_at(
     by_moment = np.logaddexp.reduce(np.array(factors) + np.log(shares / shares.sum())[:, None])[
         int(not has_a_past) :
     ]
-    if not len(by_moment) or np.logaddexp.reduce(by_moment) < np.log(_CONVINCING * len(by_moment)):
-        return None
-    return int(by_moment.argmax()) + (not has_a_past)
+    factor = np.exp(min(np.logaddexp.reduce(by_moment) - np.log(len(by_moment)), 50))
+    return int(by_moment.argmax()) + (not has_a_past), float(factor)
 
 
 def _is_watched(encoded: Encoded, term: Term) -> bool:

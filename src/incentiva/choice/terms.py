@@ -120,7 +120,9 @@ class Vocabulary(NamedTuple):
         """Whether a step or a rule means something under these encoders."""
         able = self.pairable()
         features = [feature for feature in (term.first, term.second) if feature >= 0]
-        return all(f in able and c < len(self.encoders[f].conditions) for f, c in zip(features, term.conditions))
+        return all(
+            f in able and c < len(self.encoders[f].conditions) for f, c in zip(features, term.conditions)
+        )
 
     def pair_terms(self) -> Iterator[Term]:
         able = self.pairable()

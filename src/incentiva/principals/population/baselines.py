@@ -107,7 +107,10 @@ class GridThompson(BatchPrincipal):
         self.rng = np.random.default_rng(self._seed)
         if offers is None:
             may_pay = self.payable_mask(payable)
-            worth = np.where(np.arange(self.arms) == np.flatnonzero(may_pay)[-1], 0, -np.inf)
+            wanted = [option for option in self.reader.value_columns if may_pay[option]] or np.flatnonzero(
+                may_pay
+            )[-1]
+            worth = np.where(np.isin(np.arange(self.arms), wanted), 0, -np.inf)
             worth = worth if self.values is None else self.values
             even = np.linspace(0, self.max_payment, whole("levels", levels, 1, 10_000))
             grid = even if amounts is None else checked_amounts(amounts, self.max_payment, step)

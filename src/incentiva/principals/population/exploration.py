@@ -16,7 +16,9 @@ _OPENING_SHIFT, _OPENING_SPREAD, _OPENING_UNPAID = 1.2, 0.5, 0.08
 _BLIND_SHARES, _BLIND_UNPAID = (0.0005, 0.05), 0.5
 # Money may start to work where it did not, so a few draws always pay: more of them while hardly anyone is paid.
 _FEWEST_PROBES, _MOST_PROBES, _PROBE_FADE = 1, 6, 8
-_PROBE_SHARES = 0.15, 0.45
+_PROBE_SHARES = 0.2, 0.55
+# While a change is suspected, more draws pay, in step with the Bayes factor above `_SUSPICIOUS`.
+_SUSPICIOUS, _MOST_EXTRA_PROBES, _PROBES_PER_SUSPICION = 1.5, 20, 4
 # A draw that is made to pay an amount believes that it multiplies the odds by e to this power.
 _FORCED_RESPONSE = 3.0
 
@@ -33,8 +35,12 @@ def draws(belief: Belief, knowledge: Knowledge, rng: np.random.Generator, later:
     drawn = belief.draw(rng, DRAWS, np.where(is_wide, _WIDE_SPREAD, _USUAL_SPREAD * ahead**0.5))
     if later:
         latest = slice(np.searchsorted(recent.batches, recent.batches[-1]), None)
-        unpaid = np.average(recent.payments[latest].max(axis=1) < 0.02 * knowledge.ceiling, weights=recent.sizes[latest])
+        unpaid = np.average(
+            recent.payments[latest].max(axis=1) < 0.02 * knowledge.ceiling, weights=recent.sizes[latest]
+        )
         count = round(_FEWEST_PROBES + (_MOST_PROBES - _FEWEST_PROBES) * unpaid**_PROBE_FADE)
+        doubt = _PROBES_PER_SUSPICION * (knowledge.evidence.suspicion - _SUSPICIOUS)
+        count += round(np.clip(doubt, 0, _MOST_EXTRA_PROBES) * unpaid)
         for draw in rng.choice(DRAWS, count, replace=False):
             _force(drawn, draw, belief, rng.uniform(*_PROBE_SHARES))
     return drawn

@@ -128,7 +128,9 @@ class PopulationPrincipal(BatchPrincipal):
         top_levels = self._top_levels(belief, people, standing.limits)
 
         def prospects(rows: slice | Ints) -> Prospects:
-            return belief.prospects(people.take(rows), draws, rounds[rows] % exploration.DRAWS, top_levels[rows])
+            return belief.prospects(
+                people.take(rows), draws, rounds[rows] % exploration.DRAWS, top_levels[rows]
+            )
 
         if standing.budget is None:
             self._pace = Pace()
@@ -238,7 +240,9 @@ class PopulationPrincipal(BatchPrincipal):
             )  # An odd stride meets every draw.
         known = People.gathered([people, self._knowledge.evidence.recent.sample(exploration.DRAWS)])
         known = known.take(np.arange(exploration.DRAWS) % known.size)
-        return belief.prospects(known, draws, np.arange(exploration.DRAWS), self._top_levels(belief, known, None))
+        return belief.prospects(
+            known, draws, np.arange(exploration.DRAWS), self._top_levels(belief, known, None)
+        )
 
     def _anybody(self) -> People:
         return People.of(1, self.arms, [Column(np.full(1, np.nan))] * self.dim)
