@@ -6,7 +6,17 @@ from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
-PARTS = ["regret", "arms", "contextual", "adaptive", "populations", "personal", "campaigns", "interfaces"]
+PARTS = [
+    "regret",
+    "arms",
+    "contextual",
+    "adaptive",
+    "populations",
+    "fitting",
+    "personal",
+    "campaigns",
+    "interfaces",
+]
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
@@ -18,4 +28,4 @@ if __name__ == "__main__":
     for part in options.only or PARTS:
         module = importlib.import_module(part)
         with threadpool_limits(1):
-            module.main(*([options.data] if part == "populations" else []))
+            module.main(*([options.data] if part in ("populations", "fitting") else []))

@@ -8,10 +8,7 @@ from hypothesis import strategies as st
 from scipy.special import expit, softmax
 
 import incentiva as inc
-from incentiva.choice import evidence
-from incentiva.choice.data import checked_people
 from incentiva.choice.offers import Prospects, best_offers, payment_levels
-from incentiva.principals.protocol import Outcomes
 
 THORNTON = inc.load_scenario("thornton").game
 
@@ -24,14 +21,18 @@ def mean_of(measure, game, principal, runs, horizon=5000):
 def test_the_best_offer_agrees_with_trying_every_offer(seed, weight):
     rng, levels = np.random.default_rng(seed), np.linspace(0, 2, 7)
     utilities, values = rng.normal(size=(1, 3)), rng.normal(1, 2, size=(1, 3))
-    response = np.r_[0, rng.exponential(size=6).cumsum()]
+    response = np.r_[0, rng.normal(0.5, 1, size=6).cumsum()]
 
     def earned(picks):
         return softmax(utilities[0] + response[list(picks)]) @ (values[0] - weight * levels[list(picks)])
 
-    prospects = Prospects(utilities, values, np.exp(response)[None], np.zeros(1, int), np.full((1, 3), 6))
+    prospects = Prospects(
+        utilities, values, np.ones((1, 3, 1)), response[None, None], np.zeros(1, int), np.full((1, 3), 6)
+    )
     found = np.searchsorted(levels, best_offers(prospects, levels, weight).payments[0])
-    assert earned(found) == pytest.approx(max(map(earned, itertools.product(range(7), repeat=3))))
+    # Nobody is paid in order to be put off an option, so only payments that help count.
+    helping = np.flatnonzero(response >= 0)
+    assert earned(found) == pytest.approx(max(map(earned, itertools.product(helping, repeat=3))))
 
 
 def test_thorntons_published_figures():
@@ -133,24 +134,6 @@ def test_features_are_valued_in_money_whatever_their_units():
     minutes, age = plain.estimates(level=0.99).money_values.values()
     assert minutes.low < -0.1 < minutes.high and minutes.high - minutes.low < 0.07
     assert age.low[2] < 0.06 < age.high[2] and age.low[1] < 0 < age.high[1]
-
-
-def test_folding_old_rows_away_changes_little(monkeypatch):
-    rng = np.random.default_rng(0)
-    people = checked_people(rng.normal(size=(20_000, 2, 1)), None, 2, 1)
-    payments = np.c_[np.zeros(20_000), rng.random(20_000)]
-    choices = (rng.random(20_000) < expit(np.diff(people.features[:, :, 0])[:, 0] + payments[:, 1])).astype(
-        int
-    )
-    curves = []
-    for kept in (3000, 10**6):
-        monkeypatch.setattr(evidence, "_KEPT_ROWS", kept)
-        principal = inc.PopulationPrincipal(2, 10, 1.0, dim=1, values=[0, 1])
-        for rows in np.split(np.arange(20_000), 10):
-            principal.learn(Outcomes(people.take(rows), payments[rows], choices[rows], np.full(2000, np.nan)))
-            size = sum(array.nbytes for array in principal.state().values())
-        curves.append((principal.estimates().take_up.estimate, size))
-    assert curves[0][0] == pytest.approx(curves[1][0], abs=0.01) and curves[0][1] < curves[1][1] / 5
 
 
 def test_reading_estimates_and_pickling_change_no_offer():

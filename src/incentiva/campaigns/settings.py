@@ -13,6 +13,7 @@ from pydantic import Field
 from incentiva.campaigns.identity import ID_RULES
 from incentiva.campaigns.money import UNIT, to_units
 from incentiva.choice.data import MAX_POPULATION_ARMS, MAX_POPULATION_DIM
+from incentiva.choice.worth import Worth
 from incentiva.core.contracts import Ints
 from incentiva.core.errors import IncentivaError
 from incentiva.core.names import one_of
@@ -21,7 +22,6 @@ from incentiva.core.validation import checked_seed, number, whole
 from incentiva.io.own_code import anchored, is_reference
 from incentiva.io.tables import DATE_ORDERS, plain
 from incentiva.principals.catalogue import PRINCIPALS
-from incentiva.principals.population.reader import split_values
 
 FILE_VERSION = 1
 _MAX_PAYMENT = 10**9 * UNIT
@@ -146,7 +146,7 @@ class CampaignFile(Declared):
         """What the database keeps. Code that the file names is looked for in `folder`."""
         step, max_payment = self._step_and_max_payment()
         payable = self.payable and [one_of("payable option", name, self.options) for name in self.payable]
-        values, columns = (None, {}) if self.values is None else split_values(self.values, self.options)
+        values, columns = (None, {}) if self.values is None else Worth.of(self.values, self.options)
         if not all(plain(name) not in ("", "person", "option") for name in columns.values()):
             raise IncentivaError("each of `values` must be a number, or the name of a column of numbers")
         keys = {field.name for field in dataclasses.fields(Settings)} & type(self).model_fields.keys()

@@ -13,6 +13,9 @@ from incentiva.choice.terms import Role
 from incentiva.choice.values import LearnedValues
 from incentiva.core.contracts import Floats, Ints
 
+# As a share of the median person's chance of not taking the likeliest option.
+_LEAST_DOUBT = 0.25
+
 
 class Utility(Protocol):
     """An option's utility is its base, plus the person's weights times a few curves in the payment."""
@@ -45,8 +48,19 @@ class Present(NamedTuple):
     def curves(self, parameters: Floats, payments: Floats) -> Floats:
         return self.model.curves(parameters, payments)
 
+    def undecided(self, people: People, parameters: Floats) -> People:
+        """Without those whose choice is all but certain. Far out in a skewed feature, they would turn its line."""
+        base = self.effects(people, parameters.mean(axis=0)[None], np.zeros(1, np.int64))[0]
+        doubt = 1 - probabilities(np.where(people.available, base, -np.inf)).max(axis=1)
+        return people.take(doubt >= _LEAST_DOUBT * np.median(doubt))
+
     def feature_weights(self, people: People, parameters: Floats) -> dict[int, Floats]:
-        """A person's feature may act in a curve. Its weight is the slope of the nearest line, where choices are open."""
+        """A person's feature may act in a curve, so its weight is the nearest line's slope where choices are open."""
+        people, parameters = self.undecided(people, parameters), parameters.copy()
+        # Labels have no line of their own, and would lend their effect to any number that goes with them.
+        for group, block in self.model.layout.blocks():
+            if group.term.kind == "labels":
+                parameters[:, block] = 0
         layout, (encoders, of_options) = self.model.layout, self.model.vocabulary
         weights = dict(
             zip(of_options.indices.tolist(), (parameters[:, layout.of_options] / of_options.spreads).T)
@@ -136,7 +150,7 @@ class Belief:
         )
 
     def take_up(self, people: People, payments: Floats, parameters: Floats | None = None) -> Floats:
-        """draws × people × options: the chance of each choice under `payments`. By default, the one draw is the mean."""
+        """draws × people × options: the chance of each choice under `payments`, by default at the mean."""
         parameters = self.mean[None] if parameters is None else parameters
         base, weights = self.utility.effects(people, parameters, np.arange(len(parameters))[:, None])
         responses = np.einsum("dnkc,dcnk->dnk", weights, self.utility.curves(parameters, payments))

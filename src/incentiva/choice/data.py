@@ -57,6 +57,8 @@ class People(NamedTuple):
     def by_option(self, features: Ints | None = None) -> Floats:
         """people × options × features, with NaN for what is no number."""
         features = np.arange(self.dim) if features is None else features
+        if self.features.shape[2] == len(features):
+            return self.features
         if self.features.shape[2] or not len(features):
             return self.features[:, :, features]
         numbers = np.column_stack([self.columns[feature].numbers for feature in features])
@@ -67,7 +69,8 @@ class People(NamedTuple):
         if not self.features.shape[2]:
             return np.zeros(self.dim, bool)
         first = self._on_first_option()[:, None]
-        return ((np.abs(self.features - first) > 0) & self.available[:, :, None]).any(axis=(0, 1))
+        differs = (self.features != first) & self.available[:, :, None]
+        return (differs.any(axis=1) & ~np.isnan(first[:, 0])).any(axis=0)
 
     def described(self) -> "People":
         """With columns, and without an array that only repeats them."""
@@ -159,8 +162,10 @@ class Choices(NamedTuple):
         return rows.take(order[starts])._replace(counts=counts, sizes=sizes)
 
     def take(self, rows: Rows) -> "Choices":
-        _, *arrays = self
-        return Choices(self.people.take(rows), *(array[rows] for array in arrays))
+        people, payments, counts, sizes, batches, numbers = self
+        return Choices(
+            people.take(rows), payments[rows], counts[rows], sizes[rows], batches[rows], numbers[rows]
+        )
 
     def compacted(self) -> "Choices":
         return self._replace(people=self.people.compacted())

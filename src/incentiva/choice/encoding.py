@@ -1,6 +1,7 @@
 """Turn raw columns into terms. A number enters through its rank too, so skew and outliers do little harm."""
 
-from typing import NamedTuple
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -77,7 +78,7 @@ class Scale(NamedTuple):
         curve = _centred(np.vstack([0.3 * score**2, np.cos(np.pi * waves * ranks) / waves]), shares)
         curve -= np.outer(curve @ (shares * lead), lead)
         pair_bins = np.unique((ranks * _PAIR_BINS).astype(np.int64), return_inverse=True)[1]
-        pair_shares = np.bincount(pair_bins, shares)
+        pair_shares = np.bincount(pair_bins, shares).astype(np.float64)
         side = np.cos(np.pi * waves[: len(_PAIR_WAVES)] * (pair_shares.cumsum() - pair_shares / 2))
         side = (_centred(side, pair_shares) * _PAIR_WAVES[:, None])[: len(pair_shares) - 1]
         above = pair_shares.cumsum() - pair_shares / 2 > np.arange(1, _PAIR_BINS)[:, None] / _PAIR_BINS
@@ -126,19 +127,19 @@ def _table(rows: Floats, shares: Floats) -> Table:
 class Levels(NamedTuple):
     """Values that have a flag each. New ones are added at the end, so what is known of the others stays."""
 
-    keys: tuple[str, ...] | tuple[float, ...] = ()
+    keys: tuple[str | float, ...] = ()
     shares: Floats = np.zeros(0)
 
-    def extended(self, counts: dict[str, int] | dict[float, int], total: int, is_frozen: bool) -> "Levels":
+    def extended(self, counts: Mapping[Any, int], total: int, is_frozen: bool) -> "Levels":
         known = set(self.keys)
         common = sorted(
             (-n, key) for key, n in counts.items() if n >= _FEWEST_AT_A_LEVEL and key not in known
         )
         keys = (*self.keys, *(key for _, key in common))[:MAX_LEVELS]
-        shares = np.array([counts.get(key, 0) / total for key in keys])  # type: ignore[call-overload]
+        shares = np.array([counts.get(key, 0) / total for key in keys])
         if is_frozen:
             shares = np.r_[self.shares, np.zeros(len(keys) - len(self.keys))]
-        return Levels(keys, shares)  # type: ignore[arg-type]
+        return Levels(keys, shares)
 
     @property
     def table(self) -> Table:

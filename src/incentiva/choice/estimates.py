@@ -18,6 +18,7 @@ _DRAWS = 500
 SAMPLE_CELLS, _VARYING_CELLS = 40_000, 500
 # The chance that money has no effect must be below this: a ratio has no bounded interval while it may be zero.
 _DOUBT_OF_MONEY = 0.005
+_SOME_PEOPLE = 0.03
 _CURVE_POINTS = 61
 _FEWEST_PEOPLE = 30
 _FEWEST_CHOICES = 5
@@ -141,6 +142,7 @@ def estimate(
         best_offer = best_offer._replace(low=low, high=high)
 
     notes, money_values = cautions(tallies, knows_cost=cost >= 0), {}
+    asides = []
     if not notes:
         few = people.take(slice(None, None, people.available.size // (4 * _VARYING_CELLS) + 1))
         weights = belief.utility.feature_weights(few, draws.parameters)
@@ -149,20 +151,35 @@ def estimate(
             money_values = {
                 feature: Interval.of((each.T / slopes).T, level) for feature, each in weights.items()
             }
+        elif _moves_some(belief, few, draws.parameters, tallies):
+            asides.append("money moves only some people, so features have no one value in it")
         elif np.quantile(slopes, 0.95) < 0:
             notes.append("take-up falls as the payment rises: check which option the payments are on")
         elif people.dim:
             notes.append("money has no clear effect yet, so features cannot be valued in it")
     take_up = Interval.of(curves.clip(0, 1), level)
-    return Estimates(tallies.people, tuple(notes), payments, take_up, best_offer, money_values, not notes)
+    return Estimates(
+        tallies.people, (*notes, *asides), payments, take_up, best_offer, money_values, not notes
+    )
+
+
+def _personal_slopes(belief: Belief, people: People, parameters: Floats, tallies: Tallies) -> Floats:
+    """draws × people: the utility of one unit of money, up to a typical payment."""
+    typical = tallies.paid_sum.sum() / tallies.paid_people.sum()
+    _, weights = belief.utility.effects(people, parameters, np.arange(len(parameters))[:, None])
+    curves = belief.utility.curves(parameters, np.array([typical]))
+    return (np.average(weights, axis=2, weights=tallies.paid_people) @ curves)[..., 0] / typical
 
 
 def money_slopes(belief: Belief, people: People, parameters: Floats, tallies: Tallies) -> Floats:
-    """For each draw, the utility of one unit of money to the average person, up to a typical payment."""
-    typical = tallies.paid_sum.sum() / tallies.paid_people.sum()
-    _, weights = belief.utility.effects(people, parameters, np.arange(len(parameters))[:, None])
-    average = np.average(weights.mean(axis=1), axis=1, weights=tallies.paid_people)
-    return (average * belief.utility.curves(parameters, np.array([typical]))[..., 0]).sum(axis=1) / typical
+    """For each draw, the same for the average person."""
+    return _personal_slopes(belief, people, parameters, tallies).mean(axis=1)
+
+
+def _moves_some(belief: Belief, people: People, parameters: Floats, tallies: Tallies) -> bool:
+    if not tallies.paid_people.any():
+        return False
+    return bool(np.mean(_personal_slopes(belief, people, parameters, tallies).min(axis=0) > 0) > _SOME_PEOPLE)
 
 
 def curve_payments(ceiling: float) -> Floats:

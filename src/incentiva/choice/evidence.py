@@ -28,6 +28,7 @@ _MOST_PASSES = 8
 _RULES_TRIED = 4
 # The Bayes factor for a change in the response at which the past is let go.
 _CONVINCING = 40.0
+_NO_EFFECT = 0.25
 # After a change, all that came before counts as this share of what has come since.
 _WEIGHT_OF_THE_PAST = 0.1
 
@@ -63,6 +64,8 @@ class Evidence(NamedTuple):
     posterior: Posterior
     #: The Bayes factor for a change in the response, while it is too small to act on.
     suspicion: float = 0.0
+    #: The share of the last period's people on whom their offer had next to no effect.
+    unmoved: float = 0.0
 
     @staticmethod
     def none(arms: int, dim: int, ceiling: float, cost: int = -1) -> "Evidence":
@@ -93,13 +96,13 @@ class Evidence(NamedTuple):
             )
         evidence = evidence._replace(recent=rows.take(slice(surplus, None)).compacted())
         evidence = evidence._refitted(1 + (growth > 0.3) + 2 * (growth > 2))
-        moment, suspicion = evidence._likeliest_change()
+        moment, suspicion, unmoved = evidence._watched()
         older = rows.take(slice(surplus))
         if suspicion > _CONVINCING:
             evidence, older = evidence._forgetting(moment)._refitted(3), older.take(older.batches >= moment)
         if older.people.size:
             evidence = evidence._folding(older)._refitted(2)
-        return evidence._replace(suspicion=0.0 if suspicion > _CONVINCING else suspicion)
+        return evidence._replace(suspicion=0.0 if suspicion > _CONVINCING else suspicion, unmoved=unmoved)
 
     def with_ceiling(self, ceiling: float) -> "Evidence":
         old, block = self.model.shape, self.estimate.layout.response
@@ -124,7 +127,7 @@ class Evidence(NamedTuple):
         periods, likelihood = periods_of(rows.batches, rows.sizes), self._usable(rows)
         model = model._replace(vocabulary=vocabulary, periods=int(periods[-1]) + 1)
         encoded = model.encoded(rows.people, periods)
-        required, optional = _candidates(encoded, rows)
+        required, optional = _candidates(encoded, rows, estimate)
         possible = {*required, *optional}
         possible |= {g for g in estimate.layout.groups if g.term.conditions and vocabulary.still_has(g.term)}
         estimate = estimate.on(encoded, [group for group in estimate.layout.groups if group in possible])
@@ -140,7 +143,8 @@ class Evidence(NamedTuple):
                 )
                 model = model._replace(shape=reshaped)
             model = model._replace(layout=estimate.layout).anchored(encoded, estimate.parameters)
-            before, pulls = estimate.by_group, {}
+            before, optional = estimate.by_group, _candidates(encoded, rows, estimate)[1]
+            pulls: Pulls = {}
             if optional and not is_new:
                 utilities = np.add(*model.utilities(encoded, estimate.parameters, rows.payments)).T
                 pulls = _pulls(optional, model.shape.modulators(rows.payments), *likelihood.pull(utilities))
@@ -197,18 +201,20 @@ class Evidence(NamedTuple):
             )
         return self._replace(folded=Folded(model.layout, total))
 
-    def _likeliest_change(self) -> tuple[int, float]:
-        """The batch in which the response most likely changed, and the Bayes factor for a change."""
+    def _watched(self) -> tuple[int, float, float]:
+        """The batch in which the response most likely changed, the Bayes factor for a change, and `unmoved`."""
         rows, model = self.recent, self.model
         if model.periods == 1 and not self.folded:
-            return 0, 0.0
+            return 0, 0.0, 0.0
         encoded = model.encoded(rows.people, periods_of(rows.batches, rows.sizes))
         base, response = model.utilities(encoded, self.estimate.parameters, rows.payments)
         responses = [model.shape.modulators(rows.payments)[0].T, response.T / model.typical_gain]
         period, factor = likeliest_change(
             encoded, responses, *self._usable(rows).pull((base + response).T), bool(self.folded)
         )
-        return int(rows.batches[np.searchsorted(encoded.periods, period)]), factor
+        latest = encoded.periods == model.periods - 1
+        unmoved = np.average(response[latest].max(axis=1) < _NO_EFFECT, weights=rows.sizes[latest])
+        return int(rows.batches[np.searchsorted(encoded.periods, period)]), factor, float(unmoved)
 
     def _forgetting(self, moment: int) -> "Evidence":
         rows = self.recent
@@ -247,11 +253,14 @@ def _leading_options(rows: Choices) -> Ints:
     return np.array([1]) if len(taken) == 2 else np.sort(np.argsort(-taken, kind="stable")[:_LEADING_OPTIONS])
 
 
-def _candidates(encoded: Encoded, rows: Choices) -> tuple[list[Group], list[Group]]:
+def _candidates(encoded: Encoded, rows: Choices, estimate: Estimate) -> tuple[list[Group], list[Group]]:
     """The groups that are always fitted, and those that are if they look promising."""
     arms, leading = rows.payments.shape[1], _leading_options(rows).tolist()
     paid = np.flatnonzero(rows.payments.any(axis=0)).tolist()
-    singles, pairs = list(encoded.vocabulary.single_terms()), list(encoded.vocabulary.pair_terms())
+    singles, pairs = (
+        list(encoded.vocabulary.single_terms()),
+        list(encoded.vocabulary.pair_terms(estimate.by_group)),
+    )
     seasons = [Term("shock"), Term("trend")] * (encoded.period_count > 1)
     required = [Group(Role.BASE, option, term) for option in leading for term in seasons]
     optional = [
@@ -274,12 +283,9 @@ def _candidates(encoded: Encoded, rows: Choices) -> tuple[list[Group], list[Grou
 def _rules(encoded: Encoded, estimate: Estimate, optional: list[Group], pulls: Pulls) -> list[Group]:
     """Sharp thresholds, alone or in twos: those in the model, and the most promising of the thousands that are not."""
     rules, found = [group for group in estimate.layout.groups if group.term.conditions], []
+    pairable = set(encoded.vocabulary.pairable())
     for role, option, (kind, first, second, _) in optional if pulls else ():
-        if (
-            kind in ("pair", "curve")
-            and (role == Role.BASE or option == EVERY_OPTION)
-            and first in encoded.vocabulary.pairable()
-        ):
+        if kind in ("pair", "curve") and (role == Role.BASE or option == EVERY_OPTION) and first in pairable:
             score, term = encoded.best_rule(first, second, *pulls[role, option])
             found.append((score / 2 + np.log(PRIORS[role, term.kind][0]), Group(role, option, term)))
     return rules + [group for _, group in sorted(found, reverse=True)[:_RULES_TRIED] if group not in rules]

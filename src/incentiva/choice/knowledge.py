@@ -48,10 +48,10 @@ class Tallies(NamedTuple):
         )
         met = counts.sum(axis=0) * available
         sums = [each.sum(axis=1) for each in (counts, met, met * (paid > 0), met * paid, met * paid**2)]
-        return Tallies(*sums, paid.max(axis=1, initial=0))
+        return Tallies._make([*sums, paid.max(axis=1, initial=0)])
 
     def plus(self, other: "Tallies") -> "Tallies":
-        return Tallies(*np.add(self[:-1], other[:-1]), np.maximum(self.largest, other.largest))
+        return Tallies._make([*np.add(self[:-1], other[:-1]), np.maximum(self.largest, other.largest)])
 
     @property
     def people(self) -> int:
@@ -117,7 +117,7 @@ class Knowledge(NamedTuple):
         knowledge, parts, order = self, [], np.argsort(choices.batches, kind="stable")
         choices = choices.take(order)
         has_dates = any(column.is_date for column in choices.people.columns)
-        starts = np.flatnonzero(np.diff(choices.batches)) + 1 if has_dates else []
+        starts = (np.flatnonzero(np.diff(choices.batches) * has_dates) + 1).tolist()
         for start, stop in zip([0, *starts], [*starts, None]):
             people, today = knowledge.prepared(choices.people.take(slice(start, stop)))
             knowledge = knowledge._replace(today=today)

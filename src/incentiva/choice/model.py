@@ -121,7 +121,7 @@ class Model(NamedTuple):
 
     def _multipliers(self, gains: Floats) -> Floats:
         """Those who respond more also show more of any departure from the shape."""
-        height = max(self.shape.gauge @ self.anchor[self.layout.response], _LEAST_HEIGHT)
+        height = max(float(self.shape.gauge @ self.anchor[self.layout.response]), _LEAST_HEIGHT)
         return (height + gains) / self.typical_gain
 
 

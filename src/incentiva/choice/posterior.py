@@ -48,7 +48,7 @@ class Mixture(NamedTuple):
 
 
 class Posterior(NamedTuple):
-    """The response comes last. Given it, the rest has the mean `centre + slopes @ response`, and `root` for its spread."""
+    """The response comes last. Given it, the rest has the mean `centre + slopes @ response` and the spread `root`."""
 
     centre: Floats
     root: Floats

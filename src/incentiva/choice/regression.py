@@ -9,6 +9,8 @@ from incentiva.core.contracts import Floats, Ints
 
 # Sums are taken in single precision. This share of the diagonal outweighs their rounding errors.
 _JITTER = 3e-6
+# The same where two such sums are subtracted.
+_CANCELLING_JITTER = 3e-5
 
 
 class Matrices(NamedTuple):
@@ -87,7 +89,8 @@ class Multinomial:
         means = np.zeros((matrices.size, len(self.people)), np.float32)
         for places, terms, row in zip(matrices.places, matrices.terms, shares * np.sqrt(self.people)):
             means[places] += terms * row.astype(np.float32)
-        return matrices.squares(self.people * shares) - means @ means.T
+        squares = matrices.squares(self.people * shares)
+        return squares - means @ means.T + np.diag(_CANCELLING_JITTER * squares.diagonal())
 
 
 class Normal(NamedTuple):

@@ -52,7 +52,7 @@ def likeliest_change(
     pull, mass = (residuals * responses[0]).sum(axis=0), (weights * responses[0] ** 2).sum(axis=0)
     for term in encoded.vocabulary.single_terms():
         if _is_watched(encoded, term):
-            values = encoded[term].matrix()
+            values: np.ndarray = encoded[term].matrix()
             values = (
                 values - (by_period(values * mass) / np.maximum(by_period(mass), 1e-300))[:, encoded.periods]
             )

@@ -1,8 +1,10 @@
 """The terms that a model of people may have, and their values for some people."""
 
+import collections
 import enum
 import functools
-from collections.abc import Iterator
+import itertools
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +15,8 @@ from incentiva.core.contracts import Floats, Ints
 
 EVERY_OPTION = -1
 _MOST_TRENDS = 8
+# About this many pairs of features are looked at in one fit.
+_PAIRS = 200
 
 
 class Role(enum.IntEnum):
@@ -69,7 +73,7 @@ class Lookup(NamedTuple):
     def scores(self, residuals: Floats, weights: Floats) -> tuple[Floats, Floats]:
         """For each function φ: Σ φ·residual, and Σ φ²·weight with φ centred."""
         pulls, masses = (np.bincount(self.places, each, self.table.shape[1]) for each in (residuals, weights))
-        centred = self.table - (self.table @ masses / max(masses.sum(), 1e-300))[:, None]
+        centred: np.ndarray = self.table - (self.table @ masses / max(masses.sum(), 1e-300))[:, None]
         return centred @ pulls, centred**2 @ masses
 
 
@@ -124,9 +128,17 @@ class Vocabulary(NamedTuple):
             f in able and c < len(self.encoders[f].conditions) for f, c in zip(features, term.conditions)
         )
 
-    def pair_terms(self) -> Iterator[Term]:
-        able = self.pairable()
-        return (Term("pair", first, second) for first in able for second in able if first < second)
+    def pair_terms(self, inclusions: Mapping["Group", float]) -> Iterator[Term]:
+        """Among many features, only the pairs with one that matters most, so that the work stays linear."""
+        able, relevance = self.pairable(), collections.defaultdict[int, float](float)
+        for group, inclusion in inclusions.items():
+            relevance[group.term.first] += inclusion * (1 + group.role)
+        leaders = set(
+            sorted(able, key=lambda feature: -relevance[feature])[: max(_PAIRS // max(len(able), 1), 3)]
+        )
+        pairs = (Term("pair", first, second) for first, second in itertools.combinations(able, 2))
+        known = {group.term for group in inclusions}
+        return (term for term in pairs if term.first in leaders or term.second in leaders or term in known)
 
 
 class Encoded:

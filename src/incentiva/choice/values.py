@@ -82,7 +82,7 @@ class LearnedValues(NamedTuple):
         targets, taken = (amounts - origin) / unit, is_chosen.sum(axis=1)
         vocabulary = updated_vocabulary(self.vocabulary, rewards.people)
         encoded = Encoded(vocabulary, rewards.people, 1)
-        optional = _candidates(vocabulary, taken)
+        optional = _candidates(vocabulary, taken, self.estimate)
         estimate = self.estimate.on(
             encoded, [group for group in self.estimate.layout.groups if group in set(optional)]
         )
@@ -123,7 +123,7 @@ class LearnedValues(NamedTuple):
         return float(np.quantile(np.ptp(self.of(some, draws, np.arange(len(draws))[:, None]), axis=-1), 0.98))
 
 
-def _candidates(vocabulary: Vocabulary, taken: Ints) -> list[Group]:
+def _candidates(vocabulary: Vocabulary, taken: Ints, estimate: Estimate) -> list[Group]:
     options = [
         option
         for option in np.argsort(-taken, kind="stable").tolist()
@@ -132,7 +132,7 @@ def _candidates(vocabulary: Vocabulary, taken: Ints) -> list[Group]:
     groups = [Group(Role.BASE, option, term) for term in vocabulary.single_terms() for option in options]
     return groups + [
         Group(Role.BASE, option, term)
-        for term in vocabulary.pair_terms()
+        for term in vocabulary.pair_terms(estimate.by_group)
         for option in options[:_LEADING_OPTIONS]
     ]
 

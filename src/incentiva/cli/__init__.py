@@ -29,7 +29,7 @@ class _Notes(logging.Handler):
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    parser = _Parser(
+    parser: argparse.ArgumentParser = _Parser(
         prog="incentiva",
         description="Learn what to pay, on which option, so that someone else chooses what is good for you.",
     )

@@ -139,8 +139,8 @@ def _pairs(texts: list[str], default_name: str | None = None) -> dict[str, str]:
 
 
 def _fit(options: argparse.Namespace) -> None:
+    from incentiva.choice.worth import Worth
     from incentiva.fitting.history import fit
-    from incentiva.fitting.worth import Worth
     from incentiva.io.files import user_path
     from incentiva.io.outputs import make_folder, save
     from incentiva.reports.responders import draw_responders

@@ -21,6 +21,7 @@ from incentiva.choice.estimates import SAMPLE_CELLS, Estimates, cautions, curve_
 from incentiva.choice.knowledge import Tallies
 from incentiva.choice.offers import checked_amounts, payment_levels
 from incentiva.choice.remarks import remarks_on_features
+from incentiva.choice.worth import Values, Worth
 from incentiva.core.columns import Column
 from incentiva.core.contracts import Floats, Ints
 from incentiva.core.errors import IncentivaError
@@ -44,7 +45,6 @@ from incentiva.fitting.scoring import (
     open_list,
     pieces,
 )
-from incentiva.fitting.worth import Values, Worth
 from incentiva.io.files import user_path
 from incentiva.io.outputs import save
 from incentiva.io.tables import Problems, TableSource

@@ -14,26 +14,8 @@ from incentiva.core.contracts import Floats
 from incentiva.fitting.plain import Coefficient
 
 _DRAWS = 600
-# As a share of the median person's chance of not taking the likeliest option.
-_LEAST_DOUBT = 0.25
 # People × options that stand for everyone in the weights, and that are worked on at once.
 _WEIGHT_CELLS, _CELLS_AT_ONCE = 4_000, 200_000
-
-
-class _Summarised(Present):
-    def feature_weights(self, people: People, parameters: Floats) -> dict[int, Floats]:
-        """Labels have no line of their own, and would lend their effect to any number that goes with them."""
-        unlabelled = parameters.copy()
-        for group, block in self.model.layout.blocks():
-            if group.term.kind == "labels":
-                unlabelled[:, block] = 0
-        return super().feature_weights(self.undecided(people, parameters), unlabelled)
-
-    def undecided(self, people: People, parameters: Floats) -> People:
-        """Without those whose choice is all but certain. Far out in a skewed feature, they would turn its line."""
-        base = self.effects(people, parameters.mean(axis=0)[None], np.zeros(1, np.int64))[0]
-        doubt = 1 - probabilities(np.where(people.available, base, -np.inf)).max(axis=1)
-        return people.take(doubt >= _LEAST_DOUBT * np.median(doubt))
 
 
 class Flexible:
@@ -44,7 +26,7 @@ class Flexible:
         self._blank = Knowledge.none(len(options), len(features), ceiling, cost)
         self.knowledge = self._blank.after(choices)
         self.utility, self.posterior = (
-            _Summarised(self.knowledge.evidence.model),
+            Present(self.knowledge.evidence.model),
             self.knowledge.evidence.posterior,
         )
 

@@ -11,11 +11,11 @@ from incentiva.agents import POPULATIONS
 from incentiva.agents.customers import Customers
 from incentiva.agents.populations import Population
 from incentiva.choice.offers import checked_amounts, money_weight, payment_levels
+from incentiva.choice.worth import Values, Worth
 from incentiva.core.contracts import Floats, Ints
 from incentiva.core.errors import IncentivaError
 from incentiva.core.parts import Spec, build, located, require_methods
 from incentiva.core.validation import floats, number, positive, whole
-from incentiva.principals.population.reader import Worth, split_values
 
 # Customers never repeat, so this many stand for them all where a budget is to be spent on average.
 _TYPICAL_CUSTOMERS = 20_000
@@ -65,7 +65,7 @@ class PopulationGame:
     def __init__(
         self,
         population: Spec,
-        values: Worth,
+        values: Values,
         max_payment: float,
         *,
         batch: int = 100,
@@ -83,7 +83,7 @@ class PopulationGame:
         arms, self.features = self.population.arms, list(getattr(self.population, "features", ()))
         if isinstance(values, list | tuple) and len(values) != arms:
             raise IncentivaError(f"values has {len(values)} numbers, but there are {arms} options")
-        self.values, self.value_columns = split_values(values, list(map(str, range(arms))))
+        self.values, self.value_columns = Worth.of(values, list(map(str, range(arms))))
         for name in self.value_columns.values():
             if not isinstance(self.population, Customers):
                 raise IncentivaError(

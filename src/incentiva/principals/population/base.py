@@ -7,13 +7,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from incentiva.choice.data import MAX_POPULATION_ARMS, People
+from incentiva.choice.worth import Values
 from incentiva.core.contracts import SEVERAL, Floats, Ints
 from incentiva.core.errors import IncentivaError
 from incentiva.core.validation import by_option, checked_seed, floats, number, positive, whole
 from incentiva.io.tables import TableSource
 from incentiva.primitives.streams import Purpose, child_seed
 from incentiva.principals.offer import Offer
-from incentiva.principals.population.reader import PeopleReader, Worth
+from incentiva.principals.population.reader import PeopleReader
 from incentiva.principals.protocol import Outcomes, Principal, Standing, beyond_budget
 
 
@@ -43,7 +44,7 @@ class BatchPrincipal(Principal[Batch]):
         horizon: int,
         max_payment: float,
         dim: int | None,
-        values: Worth | None,
+        values: Values | None,
         budget: float | None,
         seed: int | None,
         features: Sequence[str] | None = None,
@@ -92,7 +93,7 @@ class BatchPrincipal(Principal[Batch]):
     def offer(
         self, actions: Mapping[str, object] | ArrayLike | None = None, available: ArrayLike | None = None
     ) -> Offer:
-        """An offer to one person: a mapping from columns to cells or, with `dim` set, a row of features for each option."""
+        """An offer to one person: a mapping from columns to cells or, with `dim`, features for each option."""
         if actions is None and self.dim:
             wanted = (
                 "a mapping of its features"

@@ -8,11 +8,11 @@ from numpy.typing import ArrayLike
 
 from incentiva.choice.data import People
 from incentiva.choice.offers import checked_amounts
+from incentiva.choice.worth import Values
 from incentiva.core.contracts import Floats
 from incentiva.core.errors import IncentivaError
 from incentiva.core.validation import floats, number, whole
 from incentiva.principals.population.base import BatchPrincipal
-from incentiva.principals.population.reader import Worth
 from incentiva.principals.protocol import Outcomes, Plan, Standing, State
 
 _PEOPLE_AT_ONCE = 10_000
@@ -33,7 +33,7 @@ class FixedOffer(BatchPrincipal):
         *,
         dim: int | None = None,
         features: Sequence[str] | None = None,
-        values: Worth | None = None,
+        values: Values | None = None,
         budget: float | None = None,
     ) -> None:
         super().__init__(arms, horizon, max_payment, dim, values, budget, 0, features)
@@ -64,7 +64,7 @@ class NoOffer(FixedOffer):
         *,
         dim: int | None = None,
         features: Sequence[str] | None = None,
-        values: Worth | None = None,
+        values: Values | None = None,
     ) -> None:
         super().__init__(
             arms, horizon, 1.0, np.zeros(whole("arms", arms)), dim=dim, features=features, values=values
@@ -96,7 +96,7 @@ class GridThompson(BatchPrincipal):
         offers: ArrayLike | None = None,
         dim: int | None = None,
         features: Sequence[str] | None = None,
-        values: Worth | None = None,
+        values: Values | None = None,
         step: float | None = None,
         amounts: ArrayLike | None = None,
         payable: ArrayLike | None = None,
@@ -184,7 +184,7 @@ class ABTest(GridThompson):
         offers: ArrayLike | None = None,
         dim: int | None = None,
         features: Sequence[str] | None = None,
-        values: Worth | None = None,
+        values: Values | None = None,
         step: float | None = None,
         amounts: ArrayLike | None = None,
         payable: ArrayLike | None = None,

@@ -14,7 +14,7 @@ _USUAL_SPREAD, _WIDE_SPREAD, _WIDE_SHARE, _WIDE_FADE = 0.48, 0.8, 0.4, 20
 _OPENING_SHIFT, _OPENING_SPREAD, _OPENING_UNPAID = 1.2, 0.5, 0.08
 # Before any reward even the unit of money is unknown, so offers are these small shares of the largest.
 _BLIND_SHARES, _BLIND_UNPAID = (0.0005, 0.05), 0.5
-# Money may start to work where it did not, so a few draws always pay: more of them while hardly anyone is paid.
+# Money may start to work where it did not, so a few draws always pay: more of them while it moves hardly anyone.
 _FEWEST_PROBES, _MOST_PROBES, _PROBE_FADE = 1, 6, 8
 _PROBE_SHARES = 0.2, 0.55
 # While a change is suspected, more draws pay, in step with the Bayes factor above `_SUSPICIOUS`.
@@ -34,13 +34,10 @@ def draws(belief: Belief, knowledge: Knowledge, rng: np.random.Generator, later:
     is_wide = rng.random(DRAWS) < _WIDE_SHARE * ahead**_WIDE_FADE
     drawn = belief.draw(rng, DRAWS, np.where(is_wide, _WIDE_SPREAD, _USUAL_SPREAD * ahead**0.5))
     if later:
-        latest = slice(np.searchsorted(recent.batches, recent.batches[-1]), None)
-        unpaid = np.average(
-            recent.payments[latest].max(axis=1) < 0.02 * knowledge.ceiling, weights=recent.sizes[latest]
-        )
-        count = round(_FEWEST_PROBES + (_MOST_PROBES - _FEWEST_PROBES) * unpaid**_PROBE_FADE)
+        unmoved = knowledge.evidence.unmoved
+        count = round(_FEWEST_PROBES + (_MOST_PROBES - _FEWEST_PROBES) * unmoved**_PROBE_FADE)
         doubt = _PROBES_PER_SUSPICION * (knowledge.evidence.suspicion - _SUSPICIOUS)
-        count += round(np.clip(doubt, 0, _MOST_EXTRA_PROBES) * unpaid)
+        count += round(np.clip(doubt, 0, _MOST_EXTRA_PROBES) * unmoved)
         for draw in rng.choice(DRAWS, count, replace=False):
             _force(drawn, draw, belief, rng.uniform(*_PROBE_SHARES))
     return drawn
@@ -58,7 +55,7 @@ def _blind(belief: Belief, rng: np.random.Generator) -> Draws:
     assert isinstance(belief.values, LearnedValues)
     drawn = belief.draw(rng, DRAWS, 0.0)
     drawn.curves[...] = 0
-    for draw in np.flatnonzero(rng.random(DRAWS) >= _BLIND_UNPAID):
+    for draw in np.flatnonzero(rng.random(DRAWS) >= _BLIND_UNPAID).tolist():
         _force(drawn, draw, belief, np.exp(rng.uniform(*np.log(_BLIND_SHARES))))
         drawn.of_values[draw, rng.integers(drawn.of_values.shape[1])] = 4.0
     return drawn

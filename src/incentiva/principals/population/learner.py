@@ -12,6 +12,7 @@ from incentiva.choice.estimates import SAMPLE_CELLS, Estimates, curve_payments, 
 from incentiva.choice.knowledge import RECORDS, Knowledge, range_of, remarks
 from incentiva.choice.offers import Prospects, checked_amounts, payment_levels
 from incentiva.choice.values import LearnedValues
+from incentiva.choice.worth import Values
 from incentiva.core.columns import Column
 from incentiva.core.contracts import Floats, Ints
 from incentiva.core.errors import IncentivaError
@@ -21,7 +22,6 @@ from incentiva.fitting.fit import Fit, load_fit
 from incentiva.principals.population import exploration
 from incentiva.principals.population.base import BatchPrincipal
 from incentiva.principals.population.pacing import PACING_SAMPLE, Pace
-from incentiva.principals.population.reader import Worth
 from incentiva.principals.protocol import Outcomes, Plan, Standing, State
 
 # The model is fitted again once the outcomes that it keeps have grown by this share.
@@ -67,7 +67,7 @@ class PopulationPrincipal(BatchPrincipal):
         *,
         features: Sequence[str] | None = None,
         dim: int | None = None,
-        values: Worth | None = None,
+        values: Values | None = None,
         step: float | None = None,
         amounts: ArrayLike | None = None,
         budget: float | None = None,
@@ -182,14 +182,12 @@ class PopulationPrincipal(BatchPrincipal):
         return packed((self._knowledge, self._unread))
 
     def restore(self, state: State) -> None:
-        knowledge, unread = unpacked(state, RECORDS)
-        self._know(knowledge)
-        self._unread, self._unread_count = list(unread), sum(len(rewards) for _, rewards in unread)
+        self._know(*unpacked(state, RECORDS))
 
-    def _know(self, knowledge: Knowledge) -> None:
+    def _know(self, knowledge: Knowledge, unread: Sequence[tuple[Choices, Floats]] = ()) -> None:
         self._knowledge, self._kept_people = knowledge, knowledge.evidence.recent.sizes.sum()
-        self._unread: list[tuple[Choices, Floats]] = []
-        self._unread_count, self._pace = 0, Pace()
+        self._unread, self._unread_count = list(unread), sum(len(rewards) for _, rewards in unread)
+        self._pace = Pace()
         self._drawn: tuple[object, Belief, Draws] | None = None
 
     def _read(self) -> Knowledge:

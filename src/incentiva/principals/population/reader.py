@@ -6,32 +6,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from incentiva.choice.data import MAX_POPULATION_DIM, People, check_batch_size, checked_people
+from incentiva.choice.worth import Values, Worth
 from incentiva.core.columns import Column
 from incentiva.core.contracts import Floats
 from incentiva.core.errors import IncentivaError
 from incentiva.core.names import plain
-from incentiva.core.validation import by_option, whole
+from incentiva.core.validation import whole
 from incentiva.io.tables import read_features
-
-#: For each option a number, or the name of the column that holds each person's own.
-Worth = Sequence[float | str] | Mapping[Any, float | str] | Floats
-
-
-def split_values(values: object, options: list[str]) -> tuple[Floats, dict[int, str]]:
-    """The numbers among `values`, with 0 for the rest, and the column that is named for each of those."""
-    if not isinstance(values, Mapping | list | tuple):
-        return by_option("values", values, options), {}
-    items = list(values.items() if isinstance(values, Mapping) else enumerate(values))
-    names = [value for _, value in items if isinstance(value, str)]
-
-    def spread(numbers: list[object]) -> Floats:
-        return by_option(
-            "values", dict(zip(values, numbers)) if isinstance(values, Mapping) else numbers, options
-        )
-
-    places = spread([names.index(value) + 1 if isinstance(value, str) else 0 for _, value in items])
-    numbers = spread([0 if isinstance(value, str) else value for _, value in items])
-    return numbers, {option: names[int(place) - 1] for option, place in enumerate(places) if place}
 
 
 def personal_values(values: Floats, columns: Mapping[int, tuple[str, Column]]) -> Floats:
@@ -59,7 +40,7 @@ class PeopleReader(NamedTuple):
 
     @staticmethod
     def of(
-        arms: int, dim: int | None, features: Sequence[str] | None, values: Worth | None
+        arms: int, dim: int | None, features: Sequence[str] | None, values: Values | None
     ) -> "PeopleReader":
         names = [features] if isinstance(features, str) else list(() if features is None else features)
         if not all(isinstance(name, str) for name in names) or len(set(map(plain, names))) < len(names):
@@ -67,7 +48,7 @@ class PeopleReader(NamedTuple):
         if names and dim and dim != len(names):
             raise IncentivaError(f"dim is {dim}, but there are {len(names)} features")
         dim = whole("the number of features", dim or len(names), 0, MAX_POPULATION_DIM)
-        numbers, columns = (None, {}) if values is None else split_values(values, list(map(str, range(arms))))
+        numbers, columns = (None, {}) if values is None else Worth.of(values, list(map(str, range(arms))))
         return PeopleReader(arms, dim, names, numbers, columns)
 
     def read(self, people: Any, available: Any) -> People:

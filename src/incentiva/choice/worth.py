@@ -17,7 +17,7 @@ class Worth(NamedTuple):
     columns: dict[int, str]
 
     @staticmethod
-    def of(values: Values | None, options: list[str]) -> "Worth":
+    def of(values: object, options: list[str]) -> "Worth":
         if isinstance(values, list | tuple) and len(values) == len(options):
             values = dict(zip(options, values))
         if not isinstance(values, Mapping):
