@@ -218,7 +218,7 @@ class PopulationPrincipal(BatchPrincipal):
             belief, learned = self._belief(knowledge, _PERSISTENCE), knowledge.tallies.people
             rng = np.random.default_rng([self._seed, first, learned])
             later = max(self.horizon - first - size, first - self.horizon, 0)
-            self._drawn = key, belief, exploration.draws(belief, knowledge, rng, later)
+            self._drawn = key, belief, exploration.draws(belief, knowledge, rng, size, later)
         return self._drawn[1:]
 
     def _top_levels(self, belief: Belief, people: People, limits: Floats | None) -> Ints:
