@@ -72,6 +72,16 @@ def test_a_response_that_needs_two_conditions_is_found():
     assert play(new(), pocket)[0][-1] < 0.1
 
 
+def test_a_sharp_threshold_is_not_forgotten_while_everyone_clears_it():
+    for seed in range(4):
+        principal, accepted = inc.PopulationPrincipal(2, 900, 1.0, values=[0, 2], seed=seed), []
+        for _ in range(30):
+            batch = principal.offer_batch(30)
+            accepted.append(batch.payments[:, 1] > 0.4)
+            principal.observe_batch(batch, 1 * accepted[-1])
+        assert np.mean(accepted[2:]) > 0.93
+
+
 def test_features_that_do_not_matter_cost_almost_nothing():
     def alike(table, payments, week):
         return expit(-1.8 + 0.15 * payments) * np.ones((len(table["age"]), 1))
@@ -179,13 +189,14 @@ def test_folding_old_rows_away_changes_little_and_bounds_the_state(monkeypatch):
     found = []
     for kept in (2_000, 30_000):
         monkeypatch.setattr(evidence, "_MOST_ROWS", kept)
-        # With one amount and no spread in it, both meet nearly the same data.
         principal = new(weeks=10, amounts=[10])
         missed = play(principal, by_group, weeks=10)[0]
         found.append((principal.estimates(payments=[0, 10]).take_up, principal.state()["content"].nbytes))
         assert missed[-1] < 0.1
     (folded, small), (whole, large) = found
-    assert folded.estimate == pytest.approx(whole.estimate, abs=0.025) and small < large * 0.7
+    truth = by_group({"group": np.array(["sure", "open", "put off"])}, np.array([0, 10]), 0).mean(axis=0)
+    assert folded.estimate[1] == pytest.approx(truth, abs=0.03) and small < large * 0.7
+    assert np.all(folded.high - folded.low < 2 * (whole.high - whole.low))
 
 
 @pytest.mark.parametrize("arms", [2, 3])

@@ -74,10 +74,12 @@ def test_it_beats_the_grid_on_thornton_and_swissmetro():
 )
 def test_it_finds_best_offers_at_the_ends(points, best):
     game = inc.PopulationGame(inc.agents.Curve(points), [0, 2.5], max_payment=1)
-    trace = inc.simulate(
-        inc.PopulationPrincipal(2, 3000, 1.0, values=[0, 2.5], seed=0), game, seed=0, trace=True
-    ).trace
-    assert np.median(trace.payments[-500:, 1]) == pytest.approx(best, abs=0.03)
+    principals = [inc.PopulationPrincipal(2, 3000, 1.0, values=[0, 2.5], seed=seed) for seed in range(5)]
+    late = [
+        inc.simulate(each, game, seed=n, trace=True).trace.payments[-500:, 1]
+        for n, each in enumerate(principals)
+    ]
+    assert np.median(late) == pytest.approx(best, abs=0.03)
 
 
 def test_values_can_be_learned():

@@ -9,7 +9,7 @@ from incentiva.choice.encoding import Encoder, OptionFeatures
 from incentiva.choice.logit import Quadratic
 from incentiva.choice.model import Model, Shape
 from incentiva.choice.posterior import Posterior
-from incentiva.choice.regression import Multinomial
+from incentiva.choice.regression import Multinomial, expansion
 from incentiva.choice.relevance import PRIORS
 from incentiva.choice.response import KNOTS, basis, heights_at, shape_prior
 from incentiva.choice.seasons import likeliest_change, periods_of
@@ -159,7 +159,7 @@ class Evidence(NamedTuple):
             estimate, data = fitted(
                 estimate, log_odds, matrices, likelihood, past.plus(_wide_prior(model.layout))
             )
-            posterior, is_new = Posterior.flexible(data.plus(past)), False
+            posterior, is_new = Posterior.flexible(data.plus(past).plus(estimate.prior)), False
             has_found_more = any(
                 now > 0.9 > before.get(group, 0) + 0.5 for group, now in estimate.by_group.items()
             )
@@ -190,9 +190,7 @@ class Evidence(NamedTuple):
                 parameters[moving] += (residuals.sum(axis=1) / (weights.sum(axis=1) + 1))[moving].clip(
                     -1, 1
                 ) / min(len(moving), 2)
-            utilities = matrices.utilities(parameters)
-            precision = likelihood.information(matrices, utilities)
-            linear = matrices.gradient(likelihood.pull(utilities)[0]) + precision @ parameters
+            precision, linear = expansion(matrices, likelihood, parameters, matrices.utilities(parameters))
             leak = precision[:, moving] @ np.linalg.inv(
                 precision[np.ix_(moving, moving)] + np.eye(len(moving))
             )
@@ -274,8 +272,12 @@ def _candidates(encoded: Encoded, rows: Choices, estimate: Estimate) -> tuple[li
         required += [Group(Role.GAIN, option, Term("one")) for option in (EVERY_OPTION, *peculiar)]
         optional += [Group(Role.GAIN, EVERY_OPTION, term) for term in singles + pairs]
         optional += [Group(Role.GAIN, option, term) for option in peculiar for term in singles]
+        bends = [role for role in Role if role > Role.GAIN]
         optional += [
-            Group(Role.BEND, EVERY_OPTION, term) for term in singles if (Role.BEND, term.kind) in PRIORS
+            Group(role, EVERY_OPTION, term)
+            for role in bends
+            for term in singles
+            if (role, term.kind) in PRIORS
         ]
     return required, optional
 
@@ -285,7 +287,12 @@ def _rules(encoded: Encoded, estimate: Estimate, optional: list[Group], pulls: P
     rules, found = [group for group in estimate.layout.groups if group.term.conditions], []
     pairable = set(encoded.vocabulary.pairable())
     for role, option, (kind, first, second, _) in optional if pulls else ():
-        if kind in ("pair", "curve") and (role == Role.BASE or option == EVERY_OPTION) and first in pairable:
+        if (
+            kind in ("pair", "curve")
+            and role <= Role.GAIN
+            and (role == Role.BASE or option == EVERY_OPTION)
+            and first in pairable
+        ):
             score, term = encoded.best_rule(first, second, *pulls[role, option])
             found.append((score / 2 + np.log(PRIORS[role, term.kind][0]), Group(role, option, term)))
     return rules + [group for _, group in sorted(found, reverse=True)[:_RULES_TRIED] if group not in rules]

@@ -18,6 +18,7 @@ from incentiva.core.contracts import Floats, Ints
 
 # A weaker average response than this says little about the shape, which then mostly stays as it was.
 _LEAST_HEIGHT = 0.3
+_MOST_PAYMENTS = 0.96
 
 
 class Shape(NamedTuple):
@@ -38,10 +39,16 @@ class Shape(NamedTuple):
         """gauge · response is how many shapes high a response is."""
         return self.usage * self.heights
 
+    @property
+    def reach(self) -> float:
+        """The share of the ceiling below which nearly all payments lie."""
+        return max(float(np.interp(_MOST_PAYMENTS, self.usage.cumsum(), KNOTS)), KNOTS[3])
+
     def modulators(self, payments: Floats) -> Floats:
-        """What a gain and a bend are multiplied by."""
+        """What each role after the base is multiplied by."""
         shape = heights_at(self.heights[None], payments / self.ceiling)[0]
-        return np.array([shape, (payments > 0) - shape])
+        angles = np.pi * np.minimum(payments / (self.ceiling * self.reach), 1)
+        return np.array([shape, (payments > 0) - shape, np.sin(angles), np.sin(2 * angles)])
 
 
 class Model(NamedTuple):
@@ -69,20 +76,20 @@ class Model(NamedTuple):
 
     def effects(self, encoded: Encoded, parameters: Floats, draws: Ints) -> tuple[Floats, Floats]:
         """Utilities before payment (... × people × options), and the weights of `curves` along one more axis."""
-        base, gains, bends = self.layout.effects(encoded, parameters, draws)
+        base, gains, *bends = self.layout.effects(encoded, parameters, draws)
         heights = (parameters[:, self.layout.response] @ self.shape.gauge)[draws, None]
         multipliers = np.broadcast_to(self._multipliers(self._gains_of_anchor(encoded)), base.shape)
-        return base, np.stack([multipliers, heights + gains, bends, np.ones(base.shape)], axis=-1)
+        return base, np.stack([multipliers, heights + gains, *bends, np.ones(base.shape)], axis=-1)
 
     def curves(self, parameters: Floats, payments: Floats) -> Floats:
-        """draws × 4 × ...: at `payments`, the response's departure from the shape, the shape, and the bend.
+        """draws × curves × ...: at `payments`, the response's departure from the shape, and the modulators.
 
         The last curve is flat. It counts the same for everyone, and is there for exploration to bend.
         """
         responses = parameters[:, self.layout.response]
         departures = responses - np.outer(responses @ self.shape.gauge, self.shape.heights)
-        curves = np.zeros((len(parameters), 4, *payments.shape))
-        curves[:, 0], curves[:, 1:3] = (
+        curves = np.zeros((len(parameters), len(Role) + 1, *payments.shape))
+        curves[:, 0], curves[:, 1:-1] = (
             heights_at(departures, payments / self.shape.ceiling),
             self.shape.modulators(payments),
         )

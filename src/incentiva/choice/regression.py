@@ -5,6 +5,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from incentiva.choice.encoding import Table
+from incentiva.choice.logit import Quadratic
 from incentiva.core.contracts import Floats, Ints
 
 # Sums are taken in single precision. This share of the diagonal outweighs their rounding errors.
@@ -107,3 +108,9 @@ class Normal(NamedTuple):
 
     def information(self, matrices: Matrices, utilities: Floats) -> Floats:
         return matrices.squares(self.precisions)
+
+
+def expansion(matrices: Matrices, likelihood: Likelihood, parameters: Floats, utilities: Floats) -> Quadratic:
+    """Of the log-likelihood, to second order, at `parameters`, which give `utilities`."""
+    information = likelihood.information(matrices, utilities)
+    return Quadratic(information, matrices.gradient(likelihood.pull(utilities)[0]) + information @ parameters)

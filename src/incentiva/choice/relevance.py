@@ -25,7 +25,7 @@ PRIORS: dict[tuple[int, str], tuple[float, float]] = {
     (Role.BASE, "pair"): (0.02, 0.25),
     (Role.BASE, "shock"): (0.05, 0.4),
     (Role.BASE, "trend"): (0.25, 0.2),
-    (Role.GAIN, "one"): (0.05, 0.7),
+    (Role.GAIN, "one"): (0.08, 0.25),
     (Role.GAIN, "line"): (0.2, 0.5),
     (Role.GAIN, "rank"): (0.2, 0.5),
     (Role.GAIN, "labels"): (0.25, 0.9),
@@ -38,6 +38,16 @@ PRIORS: dict[tuple[int, str], tuple[float, float]] = {
     (Role.GAIN, "rule"): (2e-4, 1.6),
     (Role.BEND, "line"): (0.01, 0.4),
     (Role.BEND, "labels"): (0.01, 0.6),
+}
+PRIORS |= {
+    (role, kind): prior
+    for role in (Role.HUMP, Role.WAVE)
+    for kind, prior in {
+        "line": (0.015, 0.5),
+        "rank": (0.015, 0.5),
+        "labels": (0.015, 0.6),
+        "curve": (0.005, 0.4),
+    }.items()
 }
 _LEADING_KINDS = ("line", "rank", "labels")
 # A feature's curve, pairs and gain are likelier once it matters at all: odds are multiplied by a + b·relevance.
@@ -67,6 +77,8 @@ def prior_log_odds(groups: Sequence[Group], inclusions: Mapping[Group, float]) -
             factor *= inherited(_PAIR_HEREDITY, role, first) * inherited(_PAIR_HEREDITY, role, second)
         elif kind == "curve":
             factor *= inherited(_CURVE_HEREDITY, role, first)
+        elif role > Role.BEND:
+            factor *= inherited(_PAIR_HEREDITY, Role.GAIN, first)
         elif role == Role.GAIN and first >= 0 and not conditions:
             factor *= inherited(_GAIN_HEREDITY, Role.BASE, first)
         odds[place], families[place] = (

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from incentiva.choice.logit import Quadratic
-from incentiva.choice.regression import Likelihood, Matrices
+from incentiva.choice.regression import Likelihood, Matrices, expansion
 from incentiva.choice.relevance import Units, prior_log_odds
 from incentiva.choice.terms import Encoded, Group, Layout
 from incentiva.core.contracts import Floats
@@ -18,9 +18,10 @@ _POSSIBLE, _LIKELY = 0.02, 0.5
 # Screening looks at one group at a time, so look-alikes pass together. The fit then tells them apart.
 _MOST_NEWCOMERS = 24
 _MOST_NEWTON_STEPS, _WEIGHINGS = 25, 4
-# A step that gains less log-density than this is within the expansion's accuracy.
+# In log-density, and in utility.
 _SMALL_GAIN = 0.5
 _NEAR = 0.04
+_ROUNDING = 0.01
 # Look-alike groups would otherwise take turns at explaining the same thing.
 _DAMPING = 0.6
 _LARGEST_TURNED = 24
@@ -37,6 +38,12 @@ class Estimate(NamedTuple):
     @staticmethod
     def blank(layout: Layout) -> "Estimate":
         return Estimate(layout, np.zeros(layout.size), np.zeros(layout.size), np.zeros(len(layout.groups)))
+
+    @property
+    def prior(self) -> Quadratic:
+        """Of the groups alone."""
+        precisions = np.divide(1, self.variances, np.zeros(self.layout.size), where=self.variances > 0)
+        return Quadratic(np.diag(precisions), np.zeros(self.layout.size))
 
     @property
     def by_group(self) -> dict[Group, float]:
@@ -94,7 +101,7 @@ def fitted(
 ) -> tuple[Estimate, Quadratic]:
     """Newton's method, with the groups' variances weighed again at each step. `fixed` is the rest of the prior.
 
-    Also returns the log-likelihood's last expansion, with the groups' prior added.
+    Also returns the log-likelihood's last expansion.
     """
     layout, parameters, inclusions = estimate.layout, estimate.parameters, estimate.inclusions
     units, block = Units.of(layout.groups, layout.sizes), layout.of_groups
@@ -102,10 +109,7 @@ def fitted(
     variances = np.where(variances > 0, variances, 0.1 * units.spreads[units.of_parameters] ** 2)
     utilities = matrices.utilities(parameters)
     for _ in range(_MOST_NEWTON_STEPS):
-        information = likelihood.information(matrices, utilities)
-        data = Quadratic(
-            information, matrices.gradient(likelihood.pull(utilities)[0]) + information @ parameters
-        )
+        data = expansion(matrices, likelihood, parameters, utilities)
         for weighings_left in range(_WEIGHINGS * bool(len(places)), -1, -1):
             prior = Quadratic(fixed.precision.copy(), fixed.linear)
             prior.precision[places, places] += 1 / variances
@@ -118,10 +122,10 @@ def fitted(
                 inclusions, weighed = units.weigh(means / doubts, masses, log_odds)
                 variances = variances ** (1 - _DAMPING) * weighed**_DAMPING
         step = mode - parameters
-        if 0.5 * step @ information @ step < _SMALL_GAIN * (1 + 0.02 * layout.size):
-            parameters = mode
-            break
-        height, change = likelihood.height(utilities) + prior.at(parameters), matrices.utilities(step)
+        height, change = (
+            likelihood.height(utilities) + prior.at(parameters) - _ROUNDING,
+            matrices.utilities(step),
+        )
         share = 1.0
         while (
             share > 1e-6
@@ -129,12 +133,12 @@ def fitted(
         ):
             share /= 2
         parameters, utilities = parameters + share * step, utilities + share * change
-        # A full step that moves no utility far leaves the expansion as good as a new one.
-        if share == 1 and np.mean(change**2) < _NEAR**2:
+        # After a full step that gains little, or moves no utility far, the expansion is as good as a new one.
+        is_small = 0.5 * step @ data.precision @ step < _SMALL_GAIN * (1 + 0.02 * layout.size)
+        if share <= 1e-6 or (share == 1 and (is_small or np.mean(change**2) < _NEAR**2)):
             break
     all_variances = np.zeros(layout.size)
     all_variances[block] = variances
-    data.precision[places, places] += 1 / variances
     return Estimate(layout, parameters, all_variances, inclusions), data
 
 

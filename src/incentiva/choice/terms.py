@@ -28,6 +28,9 @@ class Role(enum.IntEnum):
     GAIN = 1
     #: How being paid at all differs from that shape.
     BEND = 2
+    #: A hump, and a wave, over the payments in use. With them a response can rise early for some and late for others.
+    HUMP = 3
+    WAVE = 4
 
 
 class Term(NamedTuple):

@@ -105,7 +105,7 @@ class LearnedValues(NamedTuple):
             estimate, data = fitted(
                 estimate, log_odds, term_matrices(estimate.layout, encoded), likelihood, prior
             )
-        posterior = Posterior.gaussian(data.plus(prior))
+        posterior = Posterior.gaussian(data.plus(prior).plus(estimate.prior))
         return LearnedValues(self.scale, self.noise, rewards, origin, unit, vocabulary, estimate, posterior)
 
     def of(self, people: People, parameters: Floats, draws: Ints) -> Floats:

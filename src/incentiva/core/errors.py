@@ -11,7 +11,7 @@ class IncentivaError(ValueError):
 
 
 class ContradictionWarning(UserWarning):
-    """The agent's reply contradicts his earlier ones. The principal has already begun to recover."""
+    """The agent's reply contradicts earlier ones. The principal has already begun to recover."""
 
 
 class ConformanceError(AssertionError):
