@@ -8,6 +8,7 @@ from incentiva.agents.greedy import Greedy
 from incentiva.agents.learning import Learning
 from incentiva.agents.own import OwnAgentAdapter
 from incentiva.agents.populations import Curve, Fitted, Logit, MixedLogit
+from incentiva.agents.softmax import Softmax
 from incentiva.agents.strategic import Strategic
 from incentiva.core.parts import Registry, Spec, is_builtin, require_methods
 from incentiva.primitives.preferences import Preferences
@@ -23,12 +24,14 @@ __all__ = [
     "Learning",
     "Logit",
     "MixedLogit",
+    "Softmax",
     "Strategic",
 ]
 
 AGENTS: Registry = {
     "greedy": Greedy,
     "erratic": Erratic,
+    "softmax": Softmax,
     "changing": Changing,
     "learning": Learning,
     "strategic": Strategic,
