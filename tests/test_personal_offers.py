@@ -9,11 +9,14 @@ from scipy.special import expit, log_softmax
 
 import incentiva as inc
 from incentiva.choice import evidence
+from incentiva.choice.data import People
+from incentiva.choice.knowledge import Knowledge
 from incentiva.choice.logit import Quadratic
 from incentiva.choice.outliers import fences
 from incentiva.choice.regression import Matrices, Multinomial
 from incentiva.choice.selection import Estimate, fitted
 from incentiva.choice.terms import Layout
+from incentiva.choice.values import Rewards
 from incentiva.core.columns import Column
 from incentiva.core.records import packed, unpacked
 
@@ -191,11 +194,11 @@ def test_folding_old_rows_away_changes_little_and_bounds_the_state(monkeypatch):
         monkeypatch.setattr(evidence, "_MOST_ROWS", kept)
         principal = new(weeks=10, amounts=[10])
         missed = play(principal, by_group, weeks=10)[0]
-        found.append((principal.estimates(payments=[0, 10]).take_up, principal.state()["content"].nbytes))
+        found.append((principal.estimates(0.99, [0, 10]).take_up, principal.state()["content"].nbytes))
         assert missed[-1] < 0.1
     (folded, small), (whole, large) = found
     truth = by_group({"group": np.array(["sure", "open", "put off"])}, np.array([0, 10]), 0).mean(axis=0)
-    assert folded.estimate[1] == pytest.approx(truth, abs=0.03) and small < large * 0.7
+    assert np.all((folded.low[1] < truth) & (truth < folded.high[1])) and small < large * 0.7
     assert np.all(folded.high - folded.low < 2 * (whole.high - whole.low))
 
 
@@ -246,3 +249,45 @@ def test_bad_tables_and_settings_are_explained():
         with pytest.raises(inc.IncentivaError, match=message):
             call()
     assert new().offer({"group": "new", "spend": None, "age": 3, "joined": "2024-01-01"}).payments[0] == 0
+
+
+def flat(rate):
+    return lambda table, payments, week: expit(-1.8 + rate * payments) * np.ones((len(table["z"]), 1))
+
+
+def test_a_few_valuable_customers_are_not_held_to_the_others_value():
+    def people(rng, size, week):
+        return {"z": np.where(rng.random(size) < 0.015 * (week > 1), 400.0, 6.0)}
+
+    principal = new(weeks=6, values=[0, "z"], features=[])
+    _, table, paid = play(principal, flat(0.12), weeks=6, people=people, value=lambda table: table["z"])
+    assert np.median(paid[table["z"] > 6]) > 17
+
+
+@pytest.mark.parametrize("column", ["range", "levels"])
+def test_what_comes_after_the_past_is_folded_is_learned(column, monkeypatch):
+    monkeypatch.setattr(evidence, "_MOST_ROWS", 4_000)
+
+    def people(rng, size, week):
+        z = rng.uniform(0, 1 if week < 3 else 3, size)
+        labels = rng.integers(520, size=size) if week < 3 else 1000 + (z > 2)
+        return {"z": z, "range": z, "levels": np.char.add("c", labels.astype(str))}
+
+    def put_off(table, payments, week):
+        return expit(-1.5 + np.where(table["z"] > 2, -0.1, 0.2)[:, None] * payments)
+
+    assert play(new(size=2000, features=[column]), put_off, size=2000, people=people)[0][-1] < 0.15
+
+
+@pytest.mark.parametrize("size", [20, 500])
+def test_dates_are_counted_from_the_present_and_not_from_a_placeholder(size):
+    days = np.r_[np.arange(size) * 360 // size, [30_000] * (size // 20)] + 20_000.0
+    knowledge = Knowledge.none(2, 1, 1.0)._replace(today=np.array([20_100.0]))
+    _, today = knowledge.prepared(People.of(len(days), 2, [Column(days, is_date=True)]))
+    assert 20_320 < today[0] < 20_360
+
+
+def test_a_price_of_999_that_recurs_is_real():
+    amounts = np.where(np.arange(1000) % 50, 10.2, 999)
+    rewards = Rewards(People.of(1000, 2), np.ones(1000, int), amounts, np.arange(1000))
+    assert np.array_equal(rewards.believed(), amounts)

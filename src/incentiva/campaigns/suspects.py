@@ -18,7 +18,7 @@ _SHOWN = 3
 
 
 def suspect_values(name: str, values: Floats, place: Callable[[int], str]) -> list[str]:
-    low, high = fences(values)
+    low, high = fences(values, placeholders=False)
     return _named(name, values, (values < low) | (values > high), place)
 
 

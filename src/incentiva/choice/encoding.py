@@ -24,6 +24,8 @@ _CURVES = 6
 _LINE_QUANTILES = (0.003, 0.997)
 # A number whose line and rank agree less than this is skewed, and gets both.
 _SKEWED_BELOW = 0.95
+# A range is outgrown when this share of the numbers lies further than `_ROOM` of its width beyond it.
+_OUTSIDE, _ROOM = 0.02, 0.1
 _MOST_PAIRED_LEVELS = 16
 # Waves of the rank that a number brings to a pair, and their sizes: enough for a slope, a hump or a step.
 _PAIR_WAVES = np.array([1.0, 0.4, 0.35])
@@ -170,6 +172,22 @@ class Encoder(NamedTuple):
                 codes = codes.extended(dict(zip(distinct.tolist(), repeats.tolist())), total, is_frozen)
         scale = self.scale if is_frozen and self.scale else Scale.of(column.numbers)
         return Encoder(scale, self.labels.extended(counts, total, is_frozen), codes)
+
+    def is_outgrown_by(self, column: Column) -> bool:
+        """Whether so many numbers lie outside its range, or its levels are so stale, that it should be made anew."""
+        if self.scale:
+            room = _ROOM * (self.scale.high - self.scale.low)
+            low, high = fences(column.numbers, most=max(2, len(column.numbers) // 500))
+            numbers = column.numbers[(column.numbers >= low) & (column.numbers <= high)]
+            if np.sum(
+                (numbers < self.scale.low - room) | (numbers > self.scale.high + room)
+            ) > _OUTSIDE * len(numbers):
+                return True
+        if len(self.labels.keys) < MAX_LEVELS:
+            return False
+        counts = label_counts(column)
+        flagged = [counts.pop(str(key), 0) for key in self.labels.keys]
+        return max(counts.values(), default=0) > 3 * np.median(flagged) + 4 * _FEWEST_AT_A_LEVEL
 
     def label_places(self, column: Column) -> Ints:
         places = {key: place for place, key in enumerate(self.labels.keys)}

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from incentiva.choice.data import Choices, People
-from incentiva.choice.encoding import Encoder, OptionFeatures
+from incentiva.choice.encoding import MAX_LEVELS, Encoder, OptionFeatures
 from incentiva.choice.logit import Quadratic
 from incentiva.choice.model import Model, Shape
 from incentiva.choice.posterior import Posterior
@@ -15,6 +15,7 @@ from incentiva.choice.response import KNOTS, basis, heights_at, shape_prior
 from incentiva.choice.seasons import likeliest_change, periods_of
 from incentiva.choice.selection import Estimate, Pulls, fitted, selected
 from incentiva.choice.terms import EVERY_OPTION, Encoded, Group, Layout, Role, Term, Vocabulary
+from incentiva.core.columns import Column
 from incentiva.core.contracts import Floats, Ints
 
 _MOST_ROWS, _MOST_CELLS = 30_000, 24_000_000
@@ -104,6 +105,11 @@ class Evidence(NamedTuple):
             evidence = evidence._folding(older)._refitted(2)
         return evidence._replace(suspicion=0.0 if suspicion > _CONVINCING else suspicion, unmoved=unmoved)
 
+    def widened(self, ceiling: float) -> "Evidence":
+        """For people who are worth more than those so far."""
+        evidence = self.with_ceiling(ceiling)
+        return evidence._refitted(2) if self.recent.people.size else evidence
+
     def with_ceiling(self, ceiling: float) -> "Evidence":
         old, block = self.model.shape, self.estimate.layout.response
         if ceiling == old.ceiling:
@@ -119,6 +125,8 @@ class Evidence(NamedTuple):
 
     def _refitted(self, passes: int) -> "Evidence":
         rows, model, estimate, folded = self.recent, self.model, self.estimate, self.folded
+        if folded and any(map(Encoder.is_outgrown_by, model.vocabulary.encoders, rows.people.columns)):
+            folded = None  # It rests on terms that are about to change their meaning.
         vocabulary = updated_vocabulary(
             model.vocabulary, rows.people, self.cost, is_frozen=folded is not None
         )
@@ -232,11 +240,16 @@ def updated_vocabulary(
         old.of_options.indices, np.flatnonzero(people.varies() | (np.arange(people.dim) == cost))
     )
     encoders = tuple(
-        Encoder() if feature in of_options else encoder.updated(column, is_frozen)
+        Encoder() if feature in of_options else _renewed(encoder, column, is_frozen)
         for feature, (encoder, column) in enumerate(zip(old.encoders, people.columns))
     )
     is_kept = is_frozen and len(of_options) == len(old.of_options.indices)
     return Vocabulary(encoders, old.of_options if is_kept else OptionFeatures.of(people, of_options))
+
+
+def _renewed(encoder: Encoder, column: Column, is_frozen: bool) -> Encoder:
+    is_stale = not is_frozen and len(encoder.labels.keys) == MAX_LEVELS and encoder.is_outgrown_by(column)
+    return (Encoder() if is_stale else encoder).updated(column, is_frozen)
 
 
 def _usage(shares: Floats, weights: Floats) -> Floats:

@@ -1,6 +1,7 @@
 """All that has been learned of a population: how people choose, and what their choices are worth."""
 
 import functools
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -12,6 +13,7 @@ from incentiva.choice.encoding import Encoder, Levels, OptionFeatures, Scale
 from incentiva.choice.evidence import Evidence, Folded
 from incentiva.choice.logit import Quadratic
 from incentiva.choice.model import Model, Shape
+from incentiva.choice.outliers import fences
 from incentiva.choice.posterior import Mixture, Posterior
 from incentiva.choice.remarks import Place, remarks_on_features, remarks_on_rewards
 from incentiva.choice.selection import Estimate
@@ -20,11 +22,13 @@ from incentiva.choice.values import LearnedValues, Rewards
 from incentiva.core.columns import Column
 from incentiva.core.contracts import Floats
 
-# A list with this many dates shows what day it is: about the latest of them, leaving out a few bad cells.
-_DATES_THAT_TELL, _LATEST_QUANTILE = 100, 0.98
+# A list with this many dates shows what day it is: about the latest of them, leaving out the very last.
+_DATES_THAT_TELL, _LATEST_SHARE = 5, 0.02
+# Up to this share of the dates may lie far in the future, as placeholders do.
+_MOST_FAR_DATES = 0.2
 _SPREADSHEET_1970 = 25_569
 # The ceiling follows the values only when they have moved this much, since each move costs the folded past.
-_CEILING_SLACK = 1.5
+CEILING_SLACK = 1.5
 
 
 _libraries = functools.cache(ThreadpoolController)
@@ -94,9 +98,7 @@ class Knowledge(NamedTuple):
                 column = column._replace(numbers=column.numbers - _SPREADSHEET_1970, is_date=True)
             if column.is_date and len(dates := column.numbers[~np.isnan(column.numbers)]):
                 if len(dates) >= _DATES_THAT_TELL or np.isnan(today[feature]):
-                    today[feature] = np.fmax(
-                        today[feature], np.quantile(dates, _LATEST_QUANTILE, method="lower")
-                    )
+                    today[feature] = np.fmax(today[feature], _latest(dates))
                 columns[feature] = column._replace(numbers=column.numbers - today[feature])
         return people._replace(columns=tuple(columns)), today
 
@@ -132,7 +134,7 @@ class Knowledge(NamedTuple):
         ceiling = self.ceiling
         if reach is not None and limits:
             wanted = float(np.clip(reach, *limits))
-            ceiling = ceiling if 1 / _CEILING_SLACK < wanted / ceiling < _CEILING_SLACK else wanted
+            ceiling = ceiling if 1 / CEILING_SLACK < wanted / ceiling < CEILING_SLACK else wanted
         evidence = self.evidence.after(choices, ceiling)
         return Knowledge(evidence, values, self.tallies.plus(Tallies.of(choices)), knowledge.today)
 
@@ -143,9 +145,19 @@ def remarks(knowledge: Knowledge, names: Sequence[str], place: Place) -> list[st
 
 
 def range_of(people: People) -> float:
-    """How much the options' values differ for all but the top few people."""
+    """The largest payment that could pay off for nearly anyone, or be the best for the few who are worth far more."""
     assert people.values is not None
-    return float(np.quantile(np.ptp(people.values, axis=1), 0.98))
+    ranges = np.ptp(people.values, axis=1)
+    return max(float(np.quantile(ranges, 0.98)), min(ranges.max(), fences(ranges, placeholders=False)[1]) / 2)
+
+
+def _latest(dates: Floats) -> float:
+    ordered = np.sort(dates)
+    usual = int(len(ordered) * (1 - _MOST_FAR_DATES))
+    # A gap longer than the span of the usual dates, and than a year, sets the rest apart.
+    gaps = np.flatnonzero(np.diff(ordered[max(usual - 1, 0) :]) > max(ordered[usual - 1] - ordered[0], 365))
+    count = max(usual, 1) + int(gaps[0]) if len(gaps) else len(ordered)
+    return float(ordered[max(count - 1 - math.ceil(_LATEST_SHARE * count), 0)])
 
 
 #: All that a `Knowledge` is made of.

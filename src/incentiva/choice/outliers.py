@@ -17,24 +17,28 @@ _PLACEHOLDER = re.compile(r"9{3,}(\.9*)?")
 _PLACEHOLDER_GAP, _MOST_PLACEHOLDERS = 2.0, 0.2
 
 
-def fences(values: Floats, most: int = 2, least_reach: float = 0.0) -> tuple[float, float]:
+def fences(
+    values: Floats, most: int = 2, least_reach: float = 0.0, placeholders: bool = True
+) -> tuple[float, float]:
     """The lowest and highest values that are not suspect. NaN is ignored.
 
     Args:
         most: More far values than this are taken to be real.
         least_reach: A distance from the median that is known to be ordinary.
+        placeholders: Whether 999 and the like are suspect however often they occur. As an amount, 999 may be real.
     """
     ordered = np.sort(values[~np.isnan(values)])
     if len(ordered) < _FEWEST_VALUES:
         return -math.inf, math.inf
     middle = len(ordered) // 2
     low, high = (
-        side[_suspects(side, float(ordered[middle]), most, least_reach)] for side in (ordered, ordered[::-1])
+        side[_suspects(side, float(ordered[middle]), most, least_reach, placeholders)]
+        for side in (ordered, ordered[::-1])
     )
     return float(low), float(high)
 
 
-def _suspects(side: Floats, median: float, most: int, least_reach: float) -> int:
+def _suspects(side: Floats, median: float, most: int, least_reach: float, placeholders: bool) -> int:
     """How many of the first values are suspect. They run from one extreme toward the other."""
     distances = np.abs(side[: len(side) // 2] - median)
     # Where nearly all values are equal, their own size is the only scale.
@@ -44,7 +48,7 @@ def _suspects(side: Floats, median: float, most: int, least_reach: float) -> int
     is_placeholder = _PLACEHOLDER.fullmatch(f"{abs(side[0]):.15g}") and repeats <= _MOST_PLACEHOLDERS * len(
         side
     )
-    if is_placeholder and distances[0] > _PLACEHOLDER_GAP * reach[repeats] > 0:
+    if placeholders and is_placeholder and distances[0] > _PLACEHOLDER_GAP * reach[repeats] > 0:
         first = repeats
     tail = reach[first + most : first + most + max(len(side) // 20, 5)]
     tail = tail[tail > 0]

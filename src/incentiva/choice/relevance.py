@@ -49,6 +49,8 @@ PRIORS |= {
         "curve": (0.005, 0.4),
     }.items()
 }
+# Without a limit on its spread, a week in which offers fell short of a threshold would pass for a terrible season.
+_LARGEST_SEASON = 0.9
 _LEADING_KINDS = ("line", "rank", "labels")
 # A feature's curve, pairs and gain are likelier once it matters at all: odds are multiplied by a + b·relevance.
 _CURVE_HEREDITY, _PAIR_HEREDITY, _GAIN_HEREDITY = (0.5, 3.0), (0.4, 3.0), (0.7, 0.8)
@@ -99,6 +101,8 @@ class Units(NamedTuple):
     of_parameters: Ints
     groups: Ints
     spreads: Floats
+    #: multiples × units
+    variances: Floats
 
     @staticmethod
     def of(groups: Sequence[Group], sizes: Sequence[int]) -> "Units":
@@ -106,14 +110,16 @@ class Units(NamedTuple):
         owners = np.arange(len(groups)).repeat(np.where(is_split, sizes, 1).astype(np.int64))
         widths = np.where(is_split, 1, sizes).astype(np.int64)[owners]
         spreads = np.array([PRIORS[group.role, group.term.kind][1] for group in groups])
-        return Units(np.arange(len(owners)).repeat(widths), owners, spreads[owners])
+        largest = np.array([_LARGEST_SEASON if group.term.is_of_time else np.inf for group in groups])
+        variances = np.minimum(_MULTIPLES[:, None] * spreads, largest)[:, owners] ** 2
+        return Units(np.arange(len(owners)).repeat(widths), owners, spreads[owners], variances)
 
     def log_factors(self, pulls: Floats, masses: Floats) -> Floats:
         """multiples × units: the log of each case's prior chance times its Bayes factor against absence.
 
         Each parameter's log-likelihood, with the others averaged out, is pull·θ - ½·mass·θ².
         """
-        variances = (_MULTIPLES[:, None] * self.spreads[self.of_parameters]) ** 2
+        variances = self.variances[:, self.of_parameters]
         gains = pulls**2 * variances / (1 + masses * variances) - np.log1p(masses * variances)
         starts = np.searchsorted(self.of_parameters, np.arange(len(self.groups)))
         return 0.5 * np.add.reduceat(gains, starts, axis=1) + _LOG_CHANCES[:, None]
@@ -127,7 +133,7 @@ class Units(NamedTuple):
         mass = np.bincount(self.of_parameters, masses**2) / np.maximum(
             np.bincount(self.of_parameters, masses), 1e-12
         )
-        variances = (_MULTIPLES[:, None] * self.spreads) ** 2
+        variances = self.variances
         trusted = (chances * variances / (1 + mass * variances)).sum(axis=0)
         matched = trusted / np.maximum(1 - mass * trusted, 1e-12)
         inclusions = np.zeros(len(log_odds))

@@ -43,7 +43,9 @@ class Rewards(NamedTuple):
         ordinary = float(np.quantile(np.abs(amounts - np.median(amounts)), 0.9)) if len(amounts) else 0.0
         for option in np.unique(self.choices):
             rows = self.choices == option
-            amounts[rows] = amounts[rows].clip(*fences(amounts[rows], least_reach=ordinary))
+            amounts[rows] = amounts[rows].clip(
+                *fences(amounts[rows], least_reach=ordinary, placeholders=False)
+            )
         return amounts
 
 

@@ -1,6 +1,7 @@
 """The principal for a population: each person's best offer, under a draw from what is believed."""
 
 import dataclasses
+import math
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -9,7 +10,7 @@ from numpy.typing import ArrayLike
 from incentiva.choice.belief import Belief, Draws, Present
 from incentiva.choice.data import Choices, People
 from incentiva.choice.estimates import SAMPLE_CELLS, Estimates, curve_payments, estimate
-from incentiva.choice.knowledge import RECORDS, Knowledge, range_of, remarks
+from incentiva.choice.knowledge import CEILING_SLACK, RECORDS, Knowledge, range_of, remarks
 from incentiva.choice.offers import Prospects, checked_amounts, payment_levels
 from incentiva.choice.values import LearnedValues
 from incentiva.choice.worth import Values
@@ -120,9 +121,8 @@ class PopulationPrincipal(BatchPrincipal):
     def plan(self, people: People, standing: Standing) -> Plan:
         knowledge = self._knowledge
         people = knowledge.prepared(people)[0]
-        if people.values is not None and knowledge.evidence.recent.people.values is None:
-            ceiling = self._ceiling(range_of(people)) if people.size > 1 else self.ceiling
-            knowledge = knowledge._replace(evidence=knowledge.evidence.with_ceiling(ceiling))
+        if people.values is not None:
+            knowledge = self._covering(range_of(people))
         belief, draws = self._belief_and_draws(knowledge, standing.made, people.size)
         rounds = standing.made + np.arange(people.size)
         top_levels = self._top_levels(belief, people, standing.limits)
@@ -187,7 +187,7 @@ class PopulationPrincipal(BatchPrincipal):
     def _know(self, knowledge: Knowledge, unread: Sequence[tuple[Choices, Floats]] = ()) -> None:
         self._knowledge, self._kept_people = knowledge, knowledge.evidence.recent.sizes.sum()
         self._unread, self._unread_count = list(unread), sum(len(rewards) for _, rewards in unread)
-        self._pace = Pace()
+        self._pace, self._wider = Pace(), dict[float, Knowledge]()
         self._drawn: tuple[object, Belief, Draws] | None = None
 
     def _read(self) -> Knowledge:
@@ -196,6 +196,19 @@ class PopulationPrincipal(BatchPrincipal):
             return self._knowledge
         parts, rewards = zip(*self._unread)
         return self._knowledge.after(Choices.joined(parts), np.concatenate(rewards), self._limits)
+
+    def _covering(self, reach: float) -> Knowledge:
+        """What is known, with a ceiling that suits a list whose values differ by up to `reach`."""
+        knowledge = self._knowledge
+        if knowledge.evidence.recent.people.size and reach < CEILING_SLACK * self.ceiling:
+            return knowledge
+        # Whole doublings, so that people who come one at a time need few such models.
+        ceiling = self._ceiling(2.0 ** math.ceil(math.log2(max(reach, self._limits[0]))))
+        if ceiling == self.ceiling:
+            return knowledge
+        if ceiling not in self._wider:
+            self._wider[ceiling] = knowledge._replace(evidence=knowledge.evidence.widened(ceiling))
+        return self._wider[ceiling]
 
     def _ceiling(self, reach: float) -> float:
         ceiling = float(np.clip(reach, *self._limits))
