@@ -187,7 +187,7 @@ class Encoder(NamedTuple):
             return False
         counts = label_counts(column)
         flagged = [counts.pop(str(key), 0) for key in self.labels.keys]
-        return max(counts.values(), default=0) > 3 * np.median(flagged) + 4 * _FEWEST_AT_A_LEVEL
+        return max(counts.values(), default=0) > 3 * float(np.median(flagged)) + 4 * _FEWEST_AT_A_LEVEL
 
     def label_places(self, column: Column) -> Ints:
         places = {key: place for place, key in enumerate(self.labels.keys)}
