@@ -1,6 +1,6 @@
 """Learn what to pay, on which option, so that someone else chooses what is good for you."""
 
-import importlib
+import importlib.util
 from typing import Any
 
 from incentiva.io import forking as _forking  # noqa: F401 (it must be listening before any fork)
@@ -20,6 +20,7 @@ _NAMES = {
     "ContextualIPA": "principals.menus.contextual_ipa",
     "ContextualOracle": "principals.menus.contextual_oracle",
     "ContradictionWarning": "core.errors",
+    "Environment": "simulation.environment",
     "EpsilonGreedy": "principals.arms.epsilon_greedy",
     "Fit": "fitting.fit",
     "FixedOffer": "principals.population.baselines",
@@ -32,24 +33,33 @@ _NAMES = {
     "Oracle": "principals.arms.oracle",
     "PopulationGame": "simulation.population_loop",
     "PopulationPrincipal": "principals.population.learner",
+    "PrintedContextualIPA": "principals.menus.printed_contextual_ipa",
     "Results": "studies.results",
     "Scenario": "studies.scenario",
     "Stream": "primitives.streams",
+    "best_fixed_offer": "simulation.fixed_offer",
     "check_agent": "simulation.conformance",
     "check_bandit": "simulation.conformance",
     "check_linear_bandit": "simulation.conformance",
     "check_principal": "simulation.conformance",
     "fit": "fitting.history",
+    "latex_table": "reports.paper",
     "load_fit": "fitting.fit",
     "load_scenario": "studies.study",
     "load_results": "studies.folder",
+    "plot": "reports.paper",
     "report": "api.study",
     "run": "api.study",
+    "save_figure": "reports.paper",
     "scenario_text": "studies.catalogue",
     "scenarios": "studies.catalogue",
     "simulate": "simulation.single",
 }
-__all__ = [*_MODULES, *_NAMES]
+# `Environment` needs an extra, which `import *` and `help` must work without.
+__all__ = [
+    *_MODULES,
+    *(name for name in _NAMES if name != "Environment" or importlib.util.find_spec("gymnasium")),
+]
 
 
 def __getattr__(name: str) -> Any:

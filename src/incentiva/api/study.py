@@ -25,6 +25,7 @@ def run(
     jobs: int | None = None,
     cluster: str | None = None,
     trace: bool = False,
+    run_curves: bool | None = None,
     progress: Progress | None = None,
     notify: Notify = _LOG.warning,
 ) -> Results:
@@ -37,10 +38,11 @@ def run(
         jobs: How many cores to use; by default all. Results do not depend on it.
         cluster: The address of a Dask scheduler to use instead.
         trace: Also write every round of each principal's first run, at a sweep's last point.
+        run_curves: Also keep every run's curves, as `Results.run_curves`.
         progress: Called with the number of runs done, and the number in all.
         notify: Told when the folder is resumed, or its earlier results are set aside.
     """
-    study = load_study(scenario, principals, runs=runs, horizon=horizon, seed=seed)
+    study = load_study(scenario, principals, runs=runs, horizon=horizon, seed=seed, run_curves=run_curves)
     if out is None:
         return play_study(study, None, jobs, cluster, progress)
     folder = ResultsFolder(user_path(out), study, notify)

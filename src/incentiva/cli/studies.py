@@ -28,6 +28,7 @@ def add_commands(commands: argparse._SubParsersAction) -> None:
     run.add_argument("--jobs", type=int, help="how many cores to use (default: all)")
     run.add_argument("--cluster", metavar="ADDRESS", help="run on this Dask scheduler instead")
     run.add_argument("--trace", action="store_true", help="also write every round of the first run")
+    run.add_argument("--run-curves", action="store_true", default=None, help="also write every run's curves")
     run.set_defaults(handle=_run)
 
     report = commands.add_parser("report", help="draw a study's figures and page again, without running it")
@@ -45,7 +46,7 @@ def _run(options: argparse.Namespace) -> None:
 
     passed = {
         name: getattr(options, name)
-        for name in ("out", "runs", "horizon", "seed", "jobs", "cluster", "trace")
+        for name in ("out", "runs", "horizon", "seed", "jobs", "cluster", "trace", "run_curves")
     }
     with progress_bar() as progress:
         results = run(options.scenario, principals=options.principal, progress=progress, **passed)

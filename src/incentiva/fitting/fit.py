@@ -87,6 +87,9 @@ class Fit:
             form = self.form._replace(max_payment=self.ceiling)
             self.model = PlainLogit(form, self.choices, self.options, self.features)
 
+    def __repr__(self) -> str:
+        return f"Fit({self.people:,} people, {len(self.options)} options, {len(self.features)} features)"
+
     @property
     def plain(self) -> PlainLogit | None:
         return self.model if isinstance(self.model, PlainLogit) else None

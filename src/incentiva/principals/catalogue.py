@@ -12,6 +12,7 @@ from incentiva.principals.arms.oracle import Oracle
 from incentiva.principals.menus.adaptive_contextual_ipa import AdaptiveContextualIPA
 from incentiva.principals.menus.contextual_ipa import ContextualIPA
 from incentiva.principals.menus.contextual_oracle import ContextualOracle
+from incentiva.principals.menus.printed_contextual_ipa import PrintedContextualIPA
 from incentiva.principals.population.baselines import ABTest, FixedOffer, GridThompson, NoOffer
 from incentiva.principals.population.learner import PopulationPrincipal
 
@@ -114,6 +115,7 @@ _CATALOGUE: dict[str, tuple[type, type[PrincipalSettings]]] = {
     "adaptive-ipa": (AdaptiveIPA, _AdaptiveIPA),
     "adaptive-contextual-ipa": (AdaptiveContextualIPA, _AdaptiveContextualIPA),
     "contextual-ipa": (ContextualIPA, _ContextualIPA),
+    "printed-contextual-ipa": (PrintedContextualIPA, _ContextualIPA),
     "contextual-oracle": (ContextualOracle, _ContextualOracle),
     "population": (PopulationPrincipal, _Population),
     "no-offer": (NoOffer, _NoOffer),
@@ -126,7 +128,8 @@ SETTINGS: Mapping[object, type[PrincipalSettings]] = dict(_CATALOGUE.values())
 
 
 def is_told_the_noise(kind: type) -> bool:
-    return next((SETTINGS[base].is_told_the_noise for base in kind.__mro__ if base in SETTINGS), False)
+    """A user's class is, unless it derives from a built-in one that is not."""
+    return next((SETTINGS[base].is_told_the_noise for base in kind.__mro__ if base in SETTINGS), True)
 
 
 def make_principal(spec: Spec, **facts: object) -> Any:

@@ -92,6 +92,9 @@ class Principal(Generic[Open]):
         self._name = secrets.randbits(60)
         self._open: dict[int, Open] = {}
 
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}(horizon={self.horizon}, rounds={self.rounds})"
+
     def plan(self, people: People, standing: Standing) -> Plan:
         raise NotImplementedError
 

@@ -14,7 +14,9 @@ def draw_widths(figure: Figure, results: Results) -> None:
     axes, curves = figure.subplots(), results.at_last_point(results.curves)
     for index, principal in enumerate(results.principals):
         if rows := [
-            (row["round"], row["width"]) for row in curves if row["principal"] == principal and row["width"]
+            (row["round"], row["width"])
+            for row in curves
+            if row["principal"] == principal and (row["width"] or 0) > 0
         ]:
             axes.loglog(*zip(*rows), label=principal, **line_style(index))
     axes.set(

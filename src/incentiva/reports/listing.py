@@ -3,7 +3,8 @@
 import math
 from typing import NamedTuple
 
-from incentiva.studies.results import Results, Row
+from incentiva.simulation.measures import MEASURES
+from incentiva.studies.results import Results, Row, is_blank
 
 _COLUMNS = {
     "loss_percent": "loss %",
@@ -32,26 +33,40 @@ class Listing(NamedTuple):
 
 def figure(value: float | None, error: float | None = None) -> str:
     """A number to about four digits, in any money unit, with its standard error."""
-    if value is None:
+    if value is None or is_blank(value):
         return ""
     decimals = min(max(3 - math.floor(math.log10(abs(value))), 0), 12) if value else 0
-    return f"{value:,.{decimals}f}" + ("" if error is None else f" ± {error:,.{decimals}f}")
+    return f"{value:,.{decimals}f}" + ("" if is_blank(error) else f" ± {error:,.{decimals}f}")
 
 
 def _point(results: Results, row: Row) -> list[str]:
     return [str(row[axis]) for axis in results.axes]
 
 
+def heading(measure: str) -> str:
+    return _COLUMNS.get(measure, measure.replace("_", " "))
+
+
+def _says_more(measure: str, row: Row) -> bool:
+    if is_blank(value := row.get(measure)):
+        return False
+    if measure == "fixed_offer_regret":
+        # Against a greedy agent the two are the same.
+        return not math.isclose(row[measure], row["regret"], abs_tol=1e-9 * abs(row["principal_utility"]))
+    return bool(value) or measure not in _COLUMNS
+
+
 def summary_listing(results: Results) -> Listing:
-    shown = [measure for measure in _COLUMNS if any(row.get(measure) for row in results.summary)]
+    further = [measure for measure in results.measures if measure not in MEASURES]
+    shown = [name for name in (*further, *_COLUMNS) if any(_says_more(name, row) for row in results.summary)]
     rows = [
         [*_point(results, row), row["principal"]]
         + [figure(row[measure], row[f"{measure}_se"]) for measure in ("regret", "action_regret")]
-        + [figure(row[measure]) for measure in shown]
+        + [figure(row[name], row[f"{name}_se"] if name in further else None) for name in shown]
         for row in results.summary
     ]
     return Listing(
-        [*results.axes, "principal", "regret", "action regret", *map(_COLUMNS.__getitem__, shown)],
+        [*results.axes, "principal", "regret", "action regret", *map(heading, shown)],
         rows,
         len(results.axes) + 1,
     )

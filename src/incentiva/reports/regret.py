@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from incentiva.reports.style import COLOURS, LineStyle, line_style
+from incentiva.reports.typesetting import for_matplotlib
 from incentiva.studies.results import Results, Rows
 
 _PANELS = {"regret": "Regret", "action_regret": "Action regret (overpayment left out)"}
@@ -18,6 +19,7 @@ _PARTS = {
 }
 # A curve this many times lower than the highest is hard to read beside it.
 _DWARFED = 4
+_ORIGIN = {"round": 0}
 
 
 def draw_regret(figure: Figure, results: Results) -> None:
@@ -37,7 +39,8 @@ def draw_regret(figure: Figure, results: Results) -> None:
         for shown, axes in zip(columns, row):
             for principal in shown:
                 rows = [row for row in curves if row["principal"] == principal]
-                handles[principal] = _draw_curve(axes, rows, measure, line_style(everyone.index(principal)))
+                style = line_style(everyone.index(principal))
+                handles[principal] = draw_curve(axes, [_ORIGIN, *rows], measure, style, measure == "regret")
             axes.set_title(label if shown is everyone else "The lower curves, magnified")
             axes.margins(x=0)
     for bound in results.at_last_point(results.bounds):
@@ -61,13 +64,13 @@ def point_label(results: Results) -> str:
     return f" (at {', '.join(f'{axis} = {value}' for axis, value in point.items())})" if point else ""
 
 
-def _draw_curve(axes: Axes, rows: Rows, measure: str, style: LineStyle) -> Line2D:
+def draw_curve(axes: Axes, rows: Rows, measure: str, style: LineStyle, quantiles: bool = False) -> Line2D:
     def column(name: str) -> np.ndarray:
-        return np.array([0.0, *(row[name] or 0.0 for row in rows)])
+        return np.array([row.get(name) or 0.0 for row in rows])
 
     rounds, means, errors = column("round"), column(measure), column(f"{measure}_se")
     axes.fill_between(rounds, means - errors, means + errors, color=style["color"], alpha=0.25, linewidth=0)
-    if measure == "regret":
+    if quantiles:
         axes.plot(
             rounds,
             np.c_[column("regret_q10"), column("regret_q90")],
@@ -94,7 +97,7 @@ def draw_split(figure: Figure, results: Results) -> None:
             padding=3,
             fontsize=8,
         )
-    axes.set_yticks(places, [row["principal"] for row in summary])
+    axes.set_yticks(places, [for_matplotlib(row["principal"]) for row in summary], parse_math=True)
     axes.set_title("What regret is made of" + point_label(results))
     axes.set_xlabel("Share of the principal's own regret, %. Labels are amounts")
     axes.margins(x=0.12)

@@ -6,6 +6,7 @@ from incentiva.reports.pages import embedded, page
 from incentiva.reports.regret import draw_regret, draw_split
 from incentiva.reports.scaling import draw_scaling, exponents
 from incentiva.reports.style import figure_bytes, new_figure
+from incentiva.reports.typesetting import typeset
 from incentiva.studies.results import Results
 
 _ROWS_SHOWN = 300
@@ -16,7 +17,10 @@ def study_report(results: Results) -> dict[str, bytes]:
     drawings = {"regret": draw_regret, "split": draw_split}
     if results.axes:
         drawings["scaling"] = draw_scaling
-    if any(row["width"] for row in results.at_last_point(results.summary)) and results.is_contextual:
+    if (
+        any((row["width"] or 0) > 0 for row in results.at_last_point(results.summary))
+        and results.is_contextual
+    ):
         drawings["width"] = draw_widths
     if results.knowledge:
         drawings["knowledge-set"] = draw_knowledge_set
@@ -24,6 +28,7 @@ def study_report(results: Results) -> dict[str, bytes]:
     for name, draw in drawings.items():
         with new_figure(8, 5) as figure:
             draw(figure, results)
+            typeset(figure)
             # Laid out once, for both formats.
             figure.get_layout_engine().execute(figure)  # type: ignore[union-attr]
             figure.set_layout_engine(None)

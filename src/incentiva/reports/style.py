@@ -50,7 +50,9 @@ def new_figure(width: float, height: float) -> Iterator[Figure]:
 def figure_bytes(figure: Figure, kind: str) -> bytes:
     """Without a date, so that the same figure always gives the same bytes."""
     content, undated = io.BytesIO(), {"pdf": {"CreationDate": None}, "svg": {"Date": None}}
-    figure.savefig(content, format=kind, metadata=undated.get(kind))
+    # TrueType, because publishers refuse Matplotlib's default, Type 3.
+    with matplotlib.rc_context({"pdf.fonttype": 42, "ps.fonttype": 42}):
+        figure.savefig(content, format=kind, metadata=undated.get(kind))
     return content.getvalue()
 
 

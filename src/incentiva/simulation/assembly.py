@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from incentiva.core.contracts import Floats
+from incentiva.core.contracts import Floats, Policy
 from incentiva.core.errors import IncentivaError
 from incentiva.core.parts import Spec, is_builtin, resolve
 from incentiva.primitives.streams import Purpose, Stream
@@ -15,6 +15,8 @@ from incentiva.principals.own import own_policy
 from incentiva.principals.population.base import BatchPrincipal
 from incentiva.principals.single_agent import AgentPrincipal
 from incentiva.simulation.agent_loop import AgentLoop
+from incentiva.simulation.baselines import Baseline, BaselinePolicy, build_baseline, compiled_baseline
+from incentiva.simulation.delay import DelayedPolicy
 from incentiva.simulation.game import BaseGame, World
 from incentiva.simulation.measures import TRACED
 from incentiva.simulation.population_loop import PopulationGame, PopulationLoop
@@ -32,12 +34,22 @@ def build_principal(spec: Spec, game: AnyGame, horizon: int, seed: int, world: W
         facts["rng"] = Stream(seed, Purpose.PRINCIPAL)
     if is_told_the_noise(kind):
         facts["noise"] = game.noise
+    is_oracle = getattr(getattr(factory, "func", factory), "is_oracle", False) is True
     if isinstance(game, BaseGame):
+        world = world or game.set_up(seed, horizon)
+        if issubclass(kind, Baseline) and is_builtin(kind):
+            return build_baseline(spec, len(world.menus.menu), facts)
         _refuse_population_principal(kind)
         if issubclass(kind, AgentPrincipal):
             kind.check_kind(contextual="dim" in game.shape)
         if issubclass(kind, Oracle | ContextualOracle):
-            facts["agent_rewards"] = (world or game.set_up(seed, horizon)).agent.benchmark
+            facts["agent_rewards"] = world.agent.benchmark
+        elif is_oracle:
+            # A view, so that it follows an agent who changes.
+            facts["agent_rewards"] = view = world.agent.benchmark.weights.view()
+            view.flags.writeable = False
+    elif is_oracle:
+        facts["population"] = game.population
     return make_principal(spec, **facts)
 
 
@@ -62,14 +74,27 @@ def assemble(
         principal.check_shape(options, dim)
         for agent_rewards in world.agent.acted_on:
             principal.check_agent(agent_rewards)
+    if isinstance(principal, Baseline) and is_builtin(type(principal)):
+        return _agent_loop(BaselinePolicy(principal, options), game, world, rounds, traced)
     policy = principal.policy if plays_as_built(principal) else own_policy(principal, contextual=dim > 0)
+    return _agent_loop(policy, game, world, rounds, traced)
+
+
+def _agent_loop(policy: Policy, game: BaseGame, world: World, rounds: int, traced: bool) -> AgentLoop:
+    options, dim = world.menus.menu.shape
+    if game.lateness.most_open > 1:
+        policy = DelayedPolicy(policy, game.lateness, rounds, options, dim)
     return AgentLoop(world, policy, _blank_trace(rounds * traced, options))
 
 
 def assemble_new(
     spec: Spec, game: AnyGame, horizon: int, seed: int, traced: bool = False
 ) -> AgentLoop | PopulationLoop:
-    world = game.set_up(seed, horizon) if isinstance(game, BaseGame) else None
+    world = None
+    if isinstance(game, BaseGame):
+        world = game.set_up(seed, horizon)
+        if (policy := compiled_baseline(spec, len(world.menus.menu), horizon)) is not None:
+            return _agent_loop(policy, game, world, horizon, traced)
     return assemble(build_principal(spec, game, horizon, seed, world), game, horizon, seed, traced, world)
 
 

@@ -54,7 +54,8 @@ def proposition_1(game: Game) -> float:
     gaps, means = game.gaps[worse], fixed(game.principal_rewards)[worse]
     family, settings = resolve("kind of rewards", game.rewards, REWARDS)
     if family is Gaussian:
-        return float(np.sum(2 * settings.get("noise", game.noise) ** 2 / gaps))
+        noise = settings.get("noise", game.noise) if game.noises is None else game.noises[worse]
+        return float(np.sum(2 * noise**2 / gaps))
     if family is Bernoulli:
         from scipy.special import rel_entr
 
@@ -66,7 +67,10 @@ def proposition_1(game: Game) -> float:
 
 
 def lemma_5(dim: int, horizon: int) -> float:
-    """Contextual IPA searches in at most this many rounds. The bound is loose: it often exceeds T."""
+    """Contextual IPA searches in at most this many rounds. The bound is loose: it often exceeds T.
+
+    Like Theorem 2, it assumes that s, θ and every action lie in the unit ball.
+    """
     dim = whole("dim", dim, 1, MAX_DIM)
     return 192 * dim * math.log(dim * whole("horizon", horizon))
 

@@ -1,6 +1,7 @@
 """The description of a game: everything but the principal."""
 
-from typing import NamedTuple
+import copy
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,6 +14,8 @@ from incentiva.core.parts import Spec, build, located, resolve
 from incentiva.core.validation import MAX_ARMS, MAX_DIM, MAX_OPTIONS, floats, number, whole
 from incentiva.primitives.preferences import Preferences
 from incentiva.primitives.streams import Purpose, child_seed
+from incentiva.simulation.delay import Lateness
+from incentiva.simulation.drift import DriftingMenus, build_drift
 from incentiva.simulation.menus import MENUS, FixedArms, menu_source, read_menus
 from incentiva.simulation.rewards import reward_source
 
@@ -43,9 +46,11 @@ class BaseGame:
         size: int | None,
         most: int,
         rewards: Spec,
-        noise: float,
+        noise: ArrayLike,
         agent: Spec,
         ties: str,
+        drift: Spec,
+        lateness: Lateness,
     ) -> None:
         given = {
             name: floats(name, v) for name, v in vectors.items() if not (isinstance(v, str) and v == RANDOM)
@@ -65,9 +70,34 @@ class BaseGame:
         #: What a principal is told of the game.
         self.shape = {size_name: self.size}
         self.rewards, self.agent, self.ties = rewards, agent, ties
-        self.noise = number("noise", noise, low=0)
+        #: Each arm's noise, if they differ. Principals are told `noise`, the largest.
+        self.noises = self._noises(noise) if isinstance(noise, list | tuple) or np.ndim(noise) else None
+        self.noise = number("noise", noise if self.noises is None else self.noises.max(), low=0)
+        self.drift = drift
+        self.lateness = Lateness(whole("delay", lateness.delay, 0), whole("batch", lateness.batch))
         # Mistakes show now, and not in the middle of a study.
         self.set_up(seed=0, horizon=1)
+
+    def __repr__(self) -> str:
+        sizes = ", ".join(f"{name}={size}" for name, size in self.shape.items())
+        return f"{type(self).__name__}({sizes}, noise={self.noise:g}, is_random={self.is_random})"
+
+    def _noises(self, noise: ArrayLike) -> Floats:
+        if "arms" not in self.shape:
+            raise IncentivaError("noise must be one number in a game with menus")
+        noises = floats("noise", noise)
+        if len(noises) != self.size or noises.min() < 0:
+            raise IncentivaError(
+                f"noise must be one number, or one of 0 or more for each of the {self.size} arms"
+            )
+        return noises
+
+    def of_run(self, seed: int) -> Self:
+        """This game, with the rewards that it draws in the run with this seed."""
+        game = copy.copy(self)
+        game.agent_rewards, game.principal_rewards = self.vectors(seed)
+        game.is_random = False
+        return game
 
     def vectors(self, seed: int) -> tuple[Floats, Floats]:
         """The agent's and the principal's rewards in the run with this seed."""
@@ -86,7 +116,14 @@ class BaseGame:
         with located("agent"):
             preferences = Preferences(agent_rewards, len(menus.menu))
             agent = build_agent(self.agent, preferences, seed, ties=self.ties, horizon=horizon, **self.shape)
-        return World(menus, agent, reward_source(self.rewards, self.noise, seed), principal_rewards)
+        if self.drift is not None:
+            with located("drift"):
+                drift = build_drift(self.drift, principal_rewards, horizon, seed)
+            # Every round must now be scored, even if the reply stays the same.
+            principal_rewards, agent.is_steady = principal_rewards.copy(), False
+            menus = DriftingMenus(menus, drift, principal_rewards, agent.benchmark)
+        rewards = reward_source(self.rewards, self.noise if self.noises is None else self.noises, seed)
+        return World(menus, agent, rewards, principal_rewards)
 
     def _draw(self, rng: np.random.Generator) -> Floats:
         raise NotImplementedError
@@ -103,9 +140,12 @@ class Game(BaseGame):
         principal_rewards: The principal's mean reward from each arm, θ, or "random".
         arms: The number of arms. Needed only when both are random.
         rewards: "gaussian", "bernoulli", "student-t", or a function of (option, mean, rng).
-        noise: The standard deviation of Gaussian and Student rewards.
+        noise: The standard deviation of Gaussian and Student rewards: one number, or one for each arm.
         agent: An agent from `incentiva.agents`, by name or class, or your own.
         ties: Whether the agent breaks ties "for" or "against" the principal, or at "random".
+        drift: How `principal_rewards` move: "linear", "switch" or "walk" with their settings, or your own.
+        delay: How many more offers are made before a choice and its reward come back.
+        batch: Outcomes come back this many at a time, `delay` rounds after the last of their offers.
     """
 
     def __init__(
@@ -115,12 +155,17 @@ class Game(BaseGame):
         *,
         arms: int | None = None,
         rewards: Spec = "gaussian",
-        noise: float = 1.0,
+        noise: ArrayLike = 1.0,
         agent: Spec = "greedy",
         ties: str = "against",
+        drift: Spec = None,
+        delay: int = 0,
+        batch: int = 1,
     ) -> None:
         vectors = {"agent_rewards": agent_rewards, "principal_rewards": principal_rewards}
-        super().__init__(vectors, "arms", arms, MAX_ARMS, rewards, noise, agent, ties)
+        super().__init__(
+            vectors, "arms", arms, MAX_ARMS, rewards, noise, agent, ties, drift, Lateness(delay, batch)
+        )
         self.arms = self.size
 
     @property
@@ -165,6 +210,9 @@ class ContextualGame(BaseGame):
         noise: float = 1.0,
         agent: Spec = "greedy",
         ties: str = "against",
+        drift: Spec = None,
+        delay: int = 0,
+        batch: int = 1,
     ) -> None:
         with located("menus"):
             # A table is read once, not once a run.
@@ -172,7 +220,9 @@ class ContextualGame(BaseGame):
             self.menus = build("kind of menus", menus, MENUS) if is_table else menus
         self.max_options = whole("max_options", max_options, 1, MAX_OPTIONS)
         vectors = {"agent_rewards": agent_rewards, "principal_rewards": principal_rewards}
-        super().__init__(vectors, "dim", dim, MAX_DIM, rewards, noise, agent, ties)
+        super().__init__(
+            vectors, "dim", dim, MAX_DIM, rewards, noise, agent, ties, drift, Lateness(delay, batch)
+        )
         self.dim = self.size
 
     def _draw(self, rng: np.random.Generator) -> Floats:

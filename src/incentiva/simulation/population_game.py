@@ -114,6 +114,10 @@ class PopulationGame:
         self._benchmarks: dict[int, tuple[_Policy, Floats]] = {}
         self._typical: Crowd | None = None
 
+    def __repr__(self) -> str:
+        people = f"{type(self.population).__name__}, arms={self.population.arms}"
+        return f"PopulationGame({people}, max_payment={self.max_payment:g}, budget={self.budget})"
+
     @property
     def typical(self) -> Crowd:
         """The population's menus, or a sample of customers in the first round."""
@@ -140,6 +144,12 @@ class PopulationGame:
             return crowd, np.arange(len(rounds)), policy.outcomes(functools.partial(self._under, crowd))
         menus = rng.integers(self.population.menus.size, size=len(rounds))
         return self.typical, menus, best[:, menus]
+
+    def allowed(self, payments: Floats) -> Floats:
+        """The most of `payments` that `check_payments` accepts."""
+        if self.amounts is not None:
+            payments = self.amounts[np.searchsorted(self.amounts, payments * (1 + 1e-9), "right") - 1]
+        return payments if self.payable is None else payments * self._may_pay
 
     def check_payments(self, payments: Floats) -> None:
         """Regret means nothing for offers that the best policy could not make."""

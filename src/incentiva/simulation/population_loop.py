@@ -14,6 +14,22 @@ from incentiva.simulation.measures import TRACED, Measures, TracedRound
 from incentiva.simulation.population_game import Crowd, PopulationGame
 
 
+class Chance:
+    """A run's random draws: who arrives, what they choose, and the noise in its reward."""
+
+    def __init__(self, seed: int) -> None:
+        self.arrivals, self.tastes, self.luck = (
+            np.random.default_rng(child_seed(seed, purpose))
+            for purpose in (Purpose.MENUS, Purpose.AGENT, Purpose.REWARDS)
+        )
+
+    def replies(self, crowd: Crowd, menus: Ints, payments: Floats, noise: float) -> tuple[Ints, Floats]:
+        """Each person's choice, and its reward."""
+        reached = crowd.population.shares(menus, payments).cumsum(axis=1)
+        choices = (reached <= self.tastes.random((len(menus), 1)) * reached[:, -1:]).sum(axis=1)
+        return choices, crowd.worth(menus, choices) + noise * self.luck.standard_normal(len(menus))
+
+
 class PopulationLoop:
     """A principal at play against a population. It keeps the accounts that `AgentLoop` keeps."""
 
@@ -21,10 +37,7 @@ class PopulationLoop:
         self, principal: object, game: PopulationGame, horizon: int, seed: int, trace: Floats
     ) -> None:
         self.principal, self.game, self.horizon, self.trace = principal, game, horizon, trace
-        self.arrivals, self.tastes, self.luck = (
-            np.random.default_rng(child_seed(seed, purpose))
-            for purpose in (Purpose.MENUS, Purpose.AGENT, Purpose.REWARDS)
-        )
+        self.chance = Chance(seed)
         self.best = game.benchmark(horizon)
         if not hasattr(principal, "offer_batch"):
             require_methods("principal", principal, "offer", "observe")
@@ -43,7 +56,9 @@ class PopulationLoop:
         sums = np.empty((5, len(checkpoints)))
         for first in range(0, self.horizon, self.game.batch):
             size = min(self.game.batch, self.horizon - first)
-            crowd, menus, best = self.game.arrivals(self.arrivals, first + np.arange(size), self.horizon)
+            crowd, menus, best = self.game.arrivals(
+                self.chance.arrivals, first + np.arange(size), self.horizon
+            )
             payments, choices, rewards = self._play_batch(crowd, menus)
             rounds = np.vstack([best, crowd.outcomes(menus, payments)])
             gains = np.subtract(*best) - crowd.outcomes(menus, np.zeros_like(payments))[0]
@@ -97,9 +112,7 @@ class PopulationLoop:
         if payments.shape != people.available.shape or payments.min() < 0:
             raise IncentivaError("the principal must offer each person a payment of 0 or more on each option")
         self.game.check_payments(payments)
-        reached = population.shares(menus, payments).cumsum(axis=1)
-        choices = (reached <= self.tastes.random((people.size, 1)) * reached[:, -1:]).sum(axis=1)
-        rewards = crowd.worth(menus, choices) + self.game.noise * self.luck.standard_normal(people.size)
+        choices, rewards = self.chance.replies(crowd, menus, payments, self.game.noise)
         if in_batches:
             batched.observe_batch(batch, choices, rewards)
         else:

@@ -9,9 +9,9 @@ from collections.abc import Callable
 import numpy as np
 
 from incentiva.compilation import Compiled, inline
-from incentiva.core.contracts import RewardSource
+from incentiva.core.contracts import Floats, RewardSource
 from incentiva.core.errors import IncentivaError
-from incentiva.core.parts import Registry, Spec, as_function, is_builtin, parameters, require_methods
+from incentiva.core.parts import Registry, Spec, as_function, is_builtin, parameters, require_methods, resolve
 from incentiva.core.validation import MAX_MAGNITUDE, number
 from incentiva.primitives.streams import Purpose, Stream, build_seeded, child_seed
 
@@ -49,6 +49,17 @@ class StudentT(Compiled):
         return mean + self.scale * self.rng.standard_normal() / math.sqrt(self.rng.gamma(self.degrees / 2))
 
 
+class NoiseByArm(Compiled):
+    """Scales the scatter of a source whose `noise` is 1."""
+
+    def __init__(self, inner: RewardSource, noises: Floats) -> None:
+        self.inner = inner
+        self.noises = noises
+
+    def draw(self, option: int, mean: float) -> float:
+        return mean + self.noises[option] * self.inner.draw(option, 0.0)
+
+
 class OwnRewards(Compiled):
     def __init__(self, inner: RewardSource) -> None:
         self.inner = inner
@@ -72,8 +83,15 @@ class _FromFunction:
 REWARDS: Registry = {"gaussian": Gaussian, "bernoulli": Bernoulli, "student-t": StudentT}
 
 
-def reward_source(spec: Spec, noise: float, seed: int) -> RewardSource:
+def reward_source(spec: Spec, noise: float | Floats, seed: int) -> RewardSource:
     """The rewards that `spec` names. A plain function is called as `function(option, mean, rng)`."""
+    if isinstance(noise, np.ndarray):
+        family, settings = resolve("kind of rewards", spec, REWARDS)
+        if family not in (Gaussian, StudentT) or "noise" in settings:
+            raise IncentivaError(
+                "a noise for each arm needs Gaussian or Student rewards, without a noise of their own"
+            )
+        return NoiseByArm(reward_source(spec, 1.0, seed), noise.copy())
     if function := as_function(spec):
         if len(parameters(function)) < 3:
             raise IncentivaError("a function for rewards must take (option, mean, rng)")

@@ -12,10 +12,13 @@ from incentiva.core.validation import checked_seed, whole
 from incentiva.principals.single_agent import AgentPrincipal
 from incentiva.simulation.agent_loop import AgentLoop
 from incentiva.simulation.assembly import AnyGame, assemble, plays_as_built
+from incentiva.simulation.fixed_offer import best_offer_in
 from incentiva.simulation.measures import MEASURES, TRACED
 from incentiva.simulation.population_loop import PopulationLoop
 
 _CHECKPOINTS = 100
+#: The loop's own measures, and the one that is worked out from them.
+REPORTED = (*MEASURES, "fixed_offer_regret")
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,9 @@ class Trace:
     action_regret: Floats
     payments: Floats
 
+    def __repr__(self) -> str:
+        return f"Trace({len(self.choice):,} rounds of {', '.join(vars(self))})"
+
 
 @dataclass(frozen=True)
 class Run:
@@ -39,6 +45,9 @@ class Run:
     rounds: Ints
     curves: dict[str, Floats]
     trace: Trace | None = None
+
+    def __repr__(self) -> str:
+        return f"Run({self.rounds[-1]:,} rounds, regret={self.regret:.6g}, traced={self.trace is not None})"
 
     def __getattr__(self, measure: str) -> float:
         if measure not in vars(self).get("curves", ()):
@@ -53,6 +62,13 @@ def checkpoints(horizon: int) -> Ints:
     return np.unique(np.concatenate([even, early]).round().clip(1, horizon).astype(np.int64))
 
 
+def with_fixed_offer_regret(loop: AgentLoop | PopulationLoop, marks: Ints, totals: Floats) -> Floats:
+    """From the `MEASURES` of one run or many, along the last axis, to all that are `REPORTED`."""
+    best = best_offer_in(loop) if isinstance(loop, AgentLoop) else None
+    regret = marks * (best.utility if best else np.nan) - totals[..., MEASURES.index("principal_utility")]
+    return np.concatenate([totals, regret[..., None]], axis=-1)
+
+
 def play(loop: AgentLoop | PopulationLoop, rounds: int) -> Run:
     marks = checkpoints(rounds)
     totals = np.zeros((len(marks), len(MEASURES)))
@@ -65,7 +81,7 @@ def play(loop: AgentLoop | PopulationLoop, rounds: int) -> Run:
         for name in ("regret", "action_regret"):
             columns[name] = columns[name].cumsum()
         trace = Trace(**columns, payments=loop.trace[:, len(TRACED) :][:, : columns["options"].max()])
-    return Run(marks, dict(zip(MEASURES, totals.T)), trace)
+    return Run(marks, dict(zip(REPORTED, with_fixed_offer_regret(loop, marks, totals).T)), trace)
 
 
 def simulate(

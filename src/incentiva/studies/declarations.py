@@ -22,11 +22,14 @@ class ScenarioFile(Declared):
     runs: Count | None = None
     seed: Seed | None = None
     title: Text | None = None
+    measures: Unchecked = None
+    benchmark: Unchecked = None
+    run_curves: bool | None = None
 
 
 class GameSettings(Declared):
     makes: ClassVar[type]
-    noise: NotNegative | None = None
+    noise: Unchecked = None
 
 
 class _OneAgent(GameSettings):
@@ -35,6 +38,9 @@ class _OneAgent(GameSettings):
     rewards: Unchecked = None
     agent: Unchecked = None
     ties: Text | None = None
+    drift: Unchecked = None
+    delay: Unchecked = None
+    batch: Count | None = None
 
 
 class ArmGameSettings(_OneAgent):

@@ -3,6 +3,7 @@
 import contextlib
 import io
 import json
+import re
 import shutil
 import zipfile
 from pathlib import Path
@@ -125,6 +126,9 @@ class ResultsFolder:
     def write_trace(self, name: str, trace: Trace) -> None:
         columns = {"round": np.arange(1, len(trace.choice) + 1)} | vars(trace)
         columns |= {f"payment_{option}": column for option, column in enumerate(columns.pop("payments").T)}
+        name = re.sub(
+            r"[\\/*|<>]", lambda sign: f"%{ord(sign[0]):02X}", name
+        )  # No file's name may hold these.
         save({self.path / f"trace-{name}.csv": pl.DataFrame(columns).write_csv().encode()}, self.notify)
 
     def _write_manifest(self) -> None:
@@ -157,7 +161,7 @@ def load_results(folder: str | Path) -> Results:
         raise IncentivaError(f"the study in {path} is not finished: run it again, and it will resume")
     axes, tables = list(manifest["points"][0]), {}
     for name in TABLES:
-        if name in ("differences", "bounds") and not (path / f"{name}.csv").exists():
+        if name in ("differences", "bounds", "run_curves") and not (path / f"{name}.csv").exists():
             tables[name] = pl.DataFrame()
             continue
         try:
@@ -170,7 +174,9 @@ def load_results(folder: str | Path) -> Results:
             )
         except (OSError, pl.exceptions.PolarsError) as error:
             raise IncentivaError(f"cannot read {path / name}.csv: {str(error).splitlines()[0]}") from None
-    runs = {column.name: column.to_numpy() for column in tables.pop("runs")}
+    runs, run_curves = (
+        {column.name: column.to_numpy() for column in tables.pop(name)} for name in ("runs", "run_curves")
+    )
     rows = {name: table.to_dicts() for name, table in tables.items()}
     return Results(
         manifest["title"],
@@ -179,4 +185,5 @@ def load_results(folder: str | Path) -> Results:
         runs=runs,
         is_contextual=manifest["is_contextual"],
         knowledge=manifest["knowledge"],
+        run_curves=run_curves,
     )

@@ -16,6 +16,7 @@ import numpy as np
 from incentiva.compilation.cache import package_digest
 from incentiva.core.parts import is_builtin
 from incentiva.io.files import user_path
+from incentiva.studies.imports import imported_code
 from incentiva.studies.study import Study
 
 _DEEPEST = 12
@@ -71,7 +72,7 @@ def _describe_mapping(mapping: Mapping[str, object], depth: int) -> dict[str, ob
 
 
 def _code_digest(code: type | FunctionType, depth: int) -> str:
-    """Of its file, its compiled form, and the plain values that it refers to."""
+    """Of its file, its compiled form, the plain values that it refers to, and all that its module imports."""
     members = (
         [m for cls in code.__mro__ if not is_builtin(cls) for m in vars(cls).values()]
         if isinstance(code, type)
@@ -87,6 +88,8 @@ def _code_digest(code: type | FunctionType, depth: int) -> str:
         parts += [body.co_code.hex(), body.co_names, describe(plain, depth + 4)]
     with contextlib.suppress(OSError, TypeError, KeyError):
         parts.append(inspect.getsource(sys.modules[code.__module__]))
+    if module := sys.modules.get(code.__module__):
+        parts.append(imported_code(module))
     return _digest(json.dumps(parts).encode())
 
 

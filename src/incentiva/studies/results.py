@@ -1,6 +1,8 @@
 """A study's results, as tidy tables."""
 
-from dataclasses import dataclass
+import math
+import reprlib
+from dataclasses import dataclass, field
 from typing import Any, TypedDict
 
 import numpy as np
@@ -10,7 +12,29 @@ from incentiva.core.errors import IncentivaError
 #: A sweep adds columns of the user's choosing, so only a column's name tells what its cells hold.
 Row = dict[str, Any]
 Rows = list[Row]
-TABLES = ("summary", "curves", "differences", "bounds", "runs")
+TABLES = ("summary", "curves", "differences", "bounds", "runs", "run_curves")
+# Polars settles a column's type on this many first rows.
+_ROWS_INFERRED_FROM = 100
+
+
+def is_blank(cell: object) -> bool:
+    """Whether a measure does not apply."""
+    return cell is None or cell != cell
+
+
+def _give_columns_one_type(rows: Rows) -> None:
+    """So that a data frame, which guesses a column's type from its first cells, can hold the rest."""
+    for name in rows[0] if rows else ():
+        cells = [row[name] for row in rows]
+        kinds = set(map(type, cells))
+        if kinds >= {int, float} or (str in kinds and len(kinds) > 1):
+            cells = [cell if cell is None else str(cell) if str in kinds else float(cell) for cell in cells]
+        elif len(kinds) > 1 and all(cell is None for cell in cells[:_ROWS_INFERRED_FROM]):
+            cells = [math.nan if cell is None else cell for cell in cells]
+        else:
+            continue
+        for row, cell in zip(rows, cells):
+            row[name] = cell
 
 
 class KnowledgeStage(TypedDict):
@@ -39,6 +63,7 @@ class Results:
         bounds: The paper's bounds, where they apply.
         runs: Columns of every run's final totals.
         knowledge: For a game with two features, one run's knowledge set after a few cuts.
+        run_curves: Columns of every run's measures at each round of `curves`, if they were asked for.
     """
 
     title: str
@@ -50,6 +75,21 @@ class Results:
     runs: dict[str, np.ndarray]
     is_contextual: bool = False
     knowledge: Knowledge | None = None
+    run_curves: dict[str, np.ndarray] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        for rows in (self.summary, self.curves, self.differences, self.bounds):
+            _give_columns_one_type(rows)
+
+    def __repr__(self) -> str:
+        title, principals, axes = map(reprlib.repr, (self.title, self.principals, self.axes))
+        return (
+            f"Results({title}, principals={principals}, axes={axes}, {len(self.runs['run']):,} runs in all)"
+        )
+
+    @property
+    def measures(self) -> list[str]:
+        return [name for name in self.summary[0] if f"{name}_se" in self.summary[0]]
 
     def __getitem__(self, principal: str) -> Row:
         """A principal's row of the summary."""

@@ -50,6 +50,10 @@ def load_study(source: Source, principals: Iterable[str] | None = None, **overri
             for axis, value in point.items():
                 changed = _with(changed, _path(axis, table), value)
             scenarios.append(scenario_from(changed, folder).changed(principals))
+        if any(each.measure_names != scenarios[0].measure_names for each in scenarios):
+            raise IncentivaError("every point of a sweep must have the same measures")
+        if clashes := set(axes) & set(scenarios[0].measures):
+            raise IncentivaError(f"{clashes.pop()} names both a measure and a key of the sweep")
     return Study(
         [{axis: _label(value) for axis, value in point.items()} for point in points], scenarios, text
     )
@@ -88,7 +92,11 @@ def _path(axis: str, table: Mapping[str, Any]) -> list[str]:
         path[1] = one_of("principal", path[1], table["principals"])
     elif path[0] == "principals" or path == ["game"]:
         raise IncentivaError(f"{axis} must name one setting, such as principals.ipa.bandit or game.noise")
-    return path if path[0] in (*_OF_THE_SCENARIO, "game", "principals") else ["game", *path]
+    return (
+        path
+        if path[0] in (*_OF_THE_SCENARIO, "game", "principals", "measures", "benchmark")
+        else ["game", *path]
+    )
 
 
 def _with(table: Any, path: list[str], value: Any) -> Any:

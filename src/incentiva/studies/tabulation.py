@@ -5,20 +5,18 @@ import math
 
 import numpy as np
 
-from incentiva.core.errors import IncentivaError
 from incentiva.principals.menus.policy import KnowingPolicy
-from incentiva.simulation import bounds
 from incentiva.simulation.agent_loop import AgentLoop
-from incentiva.simulation.game import ContextualGame, Game
+from incentiva.simulation.game import ContextualGame
 from incentiva.simulation.measures import MEASURES, REGRET
 from incentiva.simulation.single import checkpoints
+from incentiva.studies.applicable_bounds import applicable_bounds
 from incentiva.studies.execution.groups import Group, Tally
 from incentiva.studies.results import Knowledge, KnowledgeStage, Results, Rows
 from incentiva.studies.scenario import Scenario
 from incentiva.studies.study import Study
 
 _QUANTILES = {"regret_q10": 0.1, "regret_q50": 0.5, "regret_q90": 0.9}
-_GAMES_AVERAGED = 100
 _CUTS_SHOWN = (3, 7, 12)
 _ROUNDS_WATCHED = 2_000
 
@@ -26,13 +24,13 @@ _ROUNDS_WATCHED = 2_000
 def tabulate(study: Study, tallies: dict[Group, Tally]) -> Results:
     """`tallies` are in the order of `groups_of`."""
     summary, curves, differences, limits = Rows(), Rows(), Rows(), Rows()
-    finals = []
+    finals, run_curves, names = [], [], study.scenarios[0].measure_names
     for index, at_point in itertools.groupby(tallies.items(), lambda item: item[0].point):
         point, scenario, regrets = study.points[index], study.scenarios[index], {}
         for principal, parts in itertools.groupby(at_point, lambda item: item[0].principal):
             tally, key = Tally.merged([tally for _, tally in parts]), point | {"principal": principal}
             regrets[principal] = tally.finals[:, REGRET]
-            along = _curve(tally)
+            along = _curve(tally, names)
             curves += [
                 key | {"round": mark} | row
                 for mark, row in zip(checkpoints(scenario.horizon).tolist(), along)
@@ -47,19 +45,23 @@ def tabulate(study: Study, tallies: dict[Group, Tally]) -> Results:
             }
             summary.append(key | along[-1] | at_end | about)
             finals.append(tally.finals)
+            run_curves.append((checkpoints(scenario.horizon), tally.curves))
         for first, second in itertools.combinations(regrets, 2):
             differences.append(
                 point | {"principal": first, "minus": second} | _paired(regrets[first] - regrets[second])
             )
-        limits += [point | {"bound": name, "value": value} for name, value in _bounds(scenario).items()]
+        limits += [
+            point | {"bound": name, "value": value} for name, value in applicable_bounds(scenario).items()
+        ]
     axes, sizes = list(study.points[0]), list(map(len, finals))
     runs = {name: np.repeat([row[name] for row in summary], sizes) for name in (*axes, "principal")}
     runs |= {"run": np.concatenate([np.arange(size) for size in sizes])} | dict(
-        zip(MEASURES, np.concatenate(finals).T)
+        zip(names, np.concatenate(finals).T)
     )
     last = study.scenarios[-1]
     searchers = [row["principal"] for row in summary[-len(last.principals) :] if row["width"]]
-    is_flat = isinstance(last.game, ContextualGame) and last.game.dim == 2
+    game = last.game_of(0)
+    is_flat = isinstance(game, ContextualGame) and game.dim == 2
     knowledge = _knowledge(last, searchers[0]) if searchers and is_flat else None
     return Results(
         last.title,
@@ -69,18 +71,31 @@ def tabulate(study: Study, tallies: dict[Group, Tally]) -> Results:
         differences,
         limits,
         runs,
-        isinstance(last.game, ContextualGame),
+        isinstance(game, ContextualGame),
         knowledge,
+        _run_curves(runs, run_curves, names) if last.run_curves else {},
     )
 
 
-def _curve(tally: Tally) -> Rows:
+def _run_curves(
+    runs: dict[str, np.ndarray], kept: list[tuple[np.ndarray, np.ndarray]], names: list[str]
+) -> dict[str, np.ndarray]:
+    """`kept` has the checkpoints and the curves behind each row of the summary."""
+    lengths = np.concatenate([np.full(len(curves), len(marks)) for marks, curves in kept])
+    columns = {name: column.repeat(lengths) for name, column in runs.items() if name not in names}
+    columns["round"] = np.concatenate([np.tile(marks, len(curves)) for marks, curves in kept])
+    return columns | dict(
+        zip(names, np.concatenate([curves.reshape(-1, len(names)) for _, curves in kept]).T)
+    )
+
+
+def _curve(tally: Tally, names: list[str]) -> Rows:
     runs = len(tally.finals)
     # One run says nothing about the spread.
     errors = np.sqrt(tally.squares / (runs * (runs - 1))) if runs > 1 else tally.squares * np.nan
     columns = {
         name: column
-        for m, *pair in zip(MEASURES, tally.mean.T, errors.T)
+        for m, *pair in zip(names, tally.mean.T, errors.T)
         for name, column in zip((m, f"{m}_se"), pair)
     }
     columns |= dict(zip(_QUANTILES, np.quantile(tally.regrets, list(_QUANTILES.values()), axis=0)))
@@ -99,37 +114,6 @@ def _paired(gaps: np.ndarray) -> dict[str, float | None]:
     error = float(gaps.std(ddof=1)) / math.sqrt(len(gaps))
     reach = float(stdtrit(len(gaps) - 1, 0.975)) * error
     return {"difference": mean, "se": error, "low": mean - reach, "high": mean + reach}
-
-
-def _bounds(scenario: Scenario) -> dict[str, float]:
-    """Only for the paper's agent. Over random games, the mean of each game's bound."""
-    game, horizon = scenario.game, scenario.horizon
-    if not isinstance(game, Game | ContextualGame) or game.agent != "greedy":
-        return {}
-    if isinstance(game, ContextualGame):
-        return {
-            "lemma_5": bounds.lemma_5(game.dim, horizon),
-            "theorem_2": bounds.theorem_2(game.dim, horizon, 0),
-        }
-    seeds = map(scenario.run_seed, range(min(scenario.runs, _GAMES_AVERAGED)))
-    games = (
-        [Game(*game.vectors(seed), rewards=game.rewards, noise=game.noise) for seed in seeds]
-        if game.is_random
-        else [game]
-    )
-    unit = max(1.0, *(each.prices.max() for each in games))
-    found = {"theorem_1": np.mean([bounds.theorem_1(each, horizon, 0, max_payment=unit) for each in games])}
-    try:
-        floor = bounds.proposition_1(games[0]) * math.log(horizon)
-    except IncentivaError:
-        return {"theorem_1": float(found["theorem_1"])}  # The other two need rewards of a known family.
-    found["corollary_1"] = np.mean(
-        [bounds.corollary_1(each, horizon, max_payment=unit, noise=game.noise) for each in games]
-    )
-    # Its mean over random games is infinite, because gaps can be as small as they like.
-    return {name: float(value) for name, value in found.items()} | (
-        {} if game.is_random else {"proposition_1": floor}
-    )
 
 
 def _knowledge(scenario: Scenario, principal: str) -> Knowledge | None:

@@ -140,10 +140,17 @@ class GridThompson(BatchPrincipal):
 
     def learn(self, outcomes: Outcomes) -> None:
         choices, heard = outcomes.choices, ~np.isnan(outcomes.rewards)
-        for index, offer in enumerate(self.offers):
+
+        def are_offered(offers: Floats) -> np.ndarray:
             # A ledger's exact amounts may differ from the grid's in the last bit.
-            gaps = np.abs(outcomes.payments - offer * outcomes.people.available)
-            matches = (gaps <= 1e-12 * self.max_payment).all(axis=1)
+            gaps = np.abs(outcomes.payments - offers * outcomes.people.available)
+            return (gaps <= 1e-12 * self.max_payment).all(axis=1)
+
+        # A single outcome is compared with the whole grid at once.
+        for index in (
+            np.flatnonzero(are_offered(self.offers)) if len(choices) == 1 else range(len(self.offers))
+        ):
+            matches = are_offered(self.offers[index])
             self.counts[index] += np.bincount(choices[matches], minlength=self.arms)
             rows = matches & heard
             self.reward_counts += np.bincount(choices[rows], minlength=self.arms)

@@ -10,7 +10,8 @@ from incentiva.primitives.streams import child_seeds
 from incentiva.simulation.agent_loop import AgentLoop
 from incentiva.simulation.measures import MEASURES, REGRET
 from incentiva.simulation.replay import Replay, can_replay
-from incentiva.simulation.single import checkpoints
+from incentiva.simulation.single import checkpoints, with_fixed_offer_regret
+from incentiva.studies.scenario import Scenario
 from incentiva.studies.study import Study
 
 _MAX_ROUNDS = 10_000_000
@@ -34,21 +35,23 @@ class Tally(NamedTuple):
     mean: Floats  # checkpoints × measures
     squares: Floats  # the sum of squared deviations from `mean`
     regrets: Floats  # runs × checkpoints, for the first `CURVES_KEPT` runs
+    curves: Floats  # runs × checkpoints × measures, if they were asked for; otherwise no runs
 
     @staticmethod
-    def of(totals: Floats, first_run: int) -> "Tally":
+    def of(totals: Floats, first_run: int, keep_curves: bool) -> "Tally":
         finals, mean = totals[:, -1].copy(), totals.mean(axis=0)
         regrets = totals[: max(CURVES_KEPT - first_run, 0), :, REGRET].copy()
+        curves = totals[: len(totals) * keep_curves].copy()
         totals -= mean
-        return Tally(finals, mean, np.einsum("rcm,rcm->cm", totals, totals), regrets)
+        return Tally(finals, mean, np.einsum("rcm,rcm->cm", totals, totals), regrets, curves)
 
     @staticmethod
     def merged(tallies: list["Tally"]) -> "Tally":
         runs = [len(tally.finals) for tally in tallies]
         mean = np.sum([n * tally.mean for n, tally in zip(runs, tallies)], axis=0) / sum(runs)
         squares = np.sum([tally.squares + n * (tally.mean - mean) ** 2 for n, tally in zip(runs, tallies)], 0)
-        finals, _, _, regrets = zip(*tallies)
-        return Tally(np.concatenate(finals), mean, squares, np.concatenate(regrets))
+        finals, _, _, regrets, curves = zip(*tallies)
+        return Tally(np.concatenate(finals), mean, squares, np.concatenate(regrets), np.concatenate(curves))
 
 
 def groups_of(study: Study) -> list[Group]:
@@ -66,7 +69,16 @@ def groups_of(study: Study) -> list[Group]:
 
 def play_group(study: Study, group: Group) -> Tally:
     scenario = study.scenarios[group.point]
-    marks = checkpoints(scenario.horizon)
+    if scenario.has_own_measures:
+        runs = (scenario.play(group.principal, group.first_run + index) for index in range(group.runs))
+        totals = np.array([np.column_stack(list(run.curves.values())) for run in runs])
+    else:
+        totals = _play_plainly(scenario, group)
+    return Tally.of(totals, group.first_run, scenario.run_curves)
+
+
+def _play_plainly(scenario: Scenario, group: Group) -> Floats:
+    marks, reported = checkpoints(scenario.horizon), []
     totals = np.empty((group.runs, len(marks), len(MEASURES)))
     for index in range(group.runs):
         loop = scenario.loop(group.principal, group.first_run + index)
@@ -74,6 +86,7 @@ def play_group(study: Study, group: Group) -> Tally:
             repeats = index == 0 and group.runs > 1 and not scenario.game.is_random
             if repeats and isinstance(loop, AgentLoop) and can_replay(loop):
                 Replay(loop).play_runs(child_seeds(scenario.seed, group.first_run, group.runs), marks, totals)
-                break
+                return with_fixed_offer_regret(loop, marks, totals)
             loop.play_through(marks, totals[index])
-    return Tally.of(totals, group.first_run)
+        reported.append(with_fixed_offer_regret(loop, marks, totals[index]))
+    return np.array(reported)

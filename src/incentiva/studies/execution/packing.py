@@ -3,7 +3,6 @@
 import functools
 import pickle
 import sys
-import sysconfig
 
 from threadpoolctl import threadpool_limits
 
@@ -11,18 +10,17 @@ from incentiva.compilation.cache import package_digest
 from incentiva.compilation.pickling import dumps_by_value
 from incentiva.core.errors import IncentivaError
 from incentiva.studies.execution.groups import Group, Tally, play_group
+from incentiva.studies.imports import is_installed
 from incentiva.studies.study import Study
 
 
 def pack(study: Study) -> bytes:
     """Code that is not installed travels by value, so that workers need not have its files."""
-    installed = (*map(sysconfig.get_path, ("stdlib", "platstdlib", "purelib", "platlib")), sys.base_prefix)
     theirs = [
         module
         for name, module in list(sys.modules.items())
         if (file := str(vars(module).get("__file__")) if hasattr(module, "__dict__") else "").endswith(".py")
-        and not file.startswith(installed)
-        and "-packages" not in file
+        and not is_installed(file)
         and name == module.__name__
         and name.partition(".")[0] != "incentiva"
     ]

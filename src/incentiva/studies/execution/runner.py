@@ -25,7 +25,7 @@ def check_study(study: Study) -> bool:
     Returns whether the runs spend their time in compiled code, outside Python's lock.
     """
     compiled = [
-        is_compiled(each.loop(name, 0)) and not each.game.is_random
+        is_compiled(each.loop(name, 0)) and not (each.game.is_random or each.has_own_measures)
         for each in study.scenarios
         for name in each.principals
     ]
