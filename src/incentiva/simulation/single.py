@@ -62,17 +62,18 @@ def checkpoints(horizon: int) -> Ints:
     return np.unique(np.concatenate([even, early]).round().clip(1, horizon).astype(np.int64))
 
 
-def with_fixed_offer_regret(loop: AgentLoop | PopulationLoop, marks: Ints, totals: Floats) -> Floats:
-    """From the `MEASURES` of one run or many, along the last axis, to all that are `REPORTED`."""
+def fill_fixed_offer_regret(loop: AgentLoop | PopulationLoop, marks: Ints, totals: Floats) -> None:
+    """Fill the last column of what is `REPORTED`, for one run or many, once the loop has filled the rest."""
     best = best_offer_in(loop) if isinstance(loop, AgentLoop) else None
-    regret = marks * (best.utility if best else np.nan) - totals[..., MEASURES.index("principal_utility")]
-    return np.concatenate([totals, regret[..., None]], axis=-1)
+    utility = totals[..., MEASURES.index("principal_utility")]
+    totals[..., -1] = marks * (best.utility if best else np.nan) - utility
 
 
 def play(loop: AgentLoop | PopulationLoop, rounds: int) -> Run:
     marks = checkpoints(rounds)
-    totals = np.zeros((len(marks), len(MEASURES)))
+    totals = np.zeros((len(marks), len(REPORTED)))
     loop.play_through(marks, totals)
+    fill_fixed_offer_regret(loop, marks, totals)
     trace = None
     if len(loop.trace):
         columns: dict[str, np.ndarray] = dict(zip(TRACED, loop.trace.T))
@@ -81,7 +82,7 @@ def play(loop: AgentLoop | PopulationLoop, rounds: int) -> Run:
         for name in ("regret", "action_regret"):
             columns[name] = columns[name].cumsum()
         trace = Trace(**columns, payments=loop.trace[:, len(TRACED) :][:, : columns["options"].max()])
-    return Run(marks, dict(zip(REPORTED, with_fixed_offer_regret(loop, marks, totals).T)), trace)
+    return Run(marks, dict(zip(REPORTED, totals.T)), trace)
 
 
 def simulate(

@@ -34,9 +34,13 @@ class _SteppedLoop(AgentLoop):
         self._begin_round()
         return self.options
 
-    def settle(self) -> tuple[int, float, Measures]:
+    def play(self) -> None:
+        """One round, on the `payments` that the caller has set. No policy is asked."""
         self._hear_reply(self.options, Bid(SEVERAL, 0.0, False), 0)
         self._book(1)
+
+    def settle(self) -> tuple[int, float, Measures]:
+        self.play()
         return self.chosen.option, self.chosen.next_reward(), self._measures()
 
 

@@ -8,9 +8,9 @@ from incentiva.core.contracts import Floats
 from incentiva.core.parts import located
 from incentiva.primitives.streams import child_seeds
 from incentiva.simulation.agent_loop import AgentLoop
-from incentiva.simulation.measures import MEASURES, REGRET
+from incentiva.simulation.measures import REGRET
 from incentiva.simulation.replay import Replay, can_replay
-from incentiva.simulation.single import checkpoints, with_fixed_offer_regret
+from incentiva.simulation.single import REPORTED, checkpoints, fill_fixed_offer_regret
 from incentiva.studies.scenario import Scenario
 from incentiva.studies.study import Study
 
@@ -78,15 +78,16 @@ def play_group(study: Study, group: Group) -> Tally:
 
 
 def _play_plainly(scenario: Scenario, group: Group) -> Floats:
-    marks, reported = checkpoints(scenario.horizon), []
-    totals = np.empty((group.runs, len(marks), len(MEASURES)))
+    marks = checkpoints(scenario.horizon)
+    totals = np.empty((group.runs, len(marks), len(REPORTED)))
     for index in range(group.runs):
         loop = scenario.loop(group.principal, group.first_run + index)
         with located(f"principals.{group.principal}"):
             repeats = index == 0 and group.runs > 1 and not scenario.game.is_random
             if repeats and isinstance(loop, AgentLoop) and can_replay(loop):
                 Replay(loop).play_runs(child_seeds(scenario.seed, group.first_run, group.runs), marks, totals)
-                return with_fixed_offer_regret(loop, marks, totals)
+                fill_fixed_offer_regret(loop, marks, totals)
+                break
             loop.play_through(marks, totals[index])
-        reported.append(with_fixed_offer_regret(loop, marks, totals[index]))
-    return np.array(reported)
+        fill_fixed_offer_regret(loop, marks, totals[index])
+    return totals
