@@ -216,3 +216,28 @@ def test_algorithm_2_as_printed_keeps_losing():
         curve = {row["round"]: row["regret"] for row in results.curves if row["principal"] == name}
         late[name] = (curve[60_000] - curve[30_000]) / 30_000
     assert late["as-printed"] > 0.15 and late["repaired"] < 0.005
+
+
+def test_the_new_parts_play_on_menus():
+    class Searching(inc.Compiled):
+        def __init__(self):
+            self.searching = True
+
+        def offer(self, actions):
+            return np.maximum(actions[:, 0].copy(), 0.0)
+
+        def observe(self, offer, choice, reward):
+            self.searching = False
+
+    menus = {"type": "random", "options": [2, 4]}
+    drift = {"type": "switch", "to": [0, 0], "at": 100}
+    game = inc.ContextualGame([0.6, 0.2], [1, 1], menus=menus, noise=0, agent="bandit", drift=drift, batch=5)
+    run = play(game, Searching)
+    assert run.search_rounds == 5 and run.trace.reward[:100].all() and not run.trace.reward[100:].any()
+    grid = play(inc.ContextualGame([0.6, 0.2], [1, 1], menus=menus), "grid", 50).trace
+    assert grid.payments.any() and not grid.payments[np.arange(4) >= grid.options[:, None]].any()
+
+
+def test_a_whole_catalogue_has_a_best_fixed_offer():
+    game = inc.ContextualGame(S, THETA, menus={"type": "catalogue", "actions": np.eye(3)})
+    assert inc.best_fixed_offer(game).payments == pytest.approx([0, 0, 0.3])
