@@ -5,7 +5,21 @@ import math
 import numpy as np
 
 from incentiva.compilation import Compiled, inline, kernel
-from incentiva.compilation.linalg import add_scaled, apply, column_norms, combine, dot, multiply, transposed
+from incentiva.compilation.arrays import scratch
+from incentiva.compilation.lanes import (
+    LANES,
+    each,
+    greater,
+    greatest_of,
+    lane_numbers,
+    load_down,
+    load_part,
+    roots,
+    store,
+    store_part,
+    where_above,
+)
+from incentiva.compilation.linalg import add_scaled, combine_into, dot, four_images
 from incentiva.core.contracts import Floats
 from incentiva.core.errors import IncentivaError
 from incentiva.core.validation import MAX_DIM, positive, whole
@@ -38,16 +52,27 @@ class RidgeBandit(Compiled):
     def update(self, action: Floats, reward: float) -> None:
         if len(action) != self.dim:
             raise IncentivaError("a linear bandit's action must have dim features")
-        image = apply(self.root, action)
-        variance = dot(image, image)
+        root, dim = self.root, self.dim
+        work = scratch(2, dim)
+        image, gain = work[0], work[1]
+        variance, error = 0.0, reward
+        for row in range(dim):
+            total = 0.0
+            for column in range(dim):
+                total += root[row, column] * action[column]
+            image[row] = total
+            variance += total * total
+            error -= self.estimate[row] * action[row]
+        combine_into(gain, image, root)
         weight = self.weight(math.sqrt(variance))
-        growth, gain = 1 + weight * variance, combine(image, self.root)
-        error = reward - dot(self.estimate, action)
+        growth = 1 + weight * variance
         self.note_error(error, 1 + variance)
         add_scaled(self.estimate, weight * error / growth, gain)
         shrink = weight / (growth + math.sqrt(growth))
-        for row in range(self.dim):
-            add_scaled(self.root[row], -shrink * image[row], gain)
+        for first in range(0, dim, LANES):
+            gains = shrink * load_part(gain, first)
+            for row in range(dim):
+                store_part(load_part(root, row, first) - image[row] * gains, root, row, first)
 
     def mean(self, action: Floats) -> float:
         return dot(action[: self.dim], self.estimate)
@@ -55,10 +80,27 @@ class RidgeBandit(Compiled):
     def optimistic_choice(self, actions: Floats, prices: Floats, radius: float) -> int:
         """The action with the best ⟨θ̂, a⟩ + radius·‖a‖ - price, in the Σ⁻¹ norm."""
         check_menu(actions, prices, self.dim)
-        columns = transposed(actions)
-        scores = combine(self.estimate, columns)
-        add_scaled(scores, radius, column_norms(multiply(self.root, columns)))
-        return best_net_of_price(scores, prices)
+        root, dim = self.root, self.dim
+        columns, best, leaders = scratch(dim, LANES), each(-np.inf), each(0.0)
+        for first in range(0, len(actions), LANES):
+            means = squares = each(0.0)
+            for feature in range(dim):
+                entries = load_down(actions, first, feature)
+                store(entries, columns, feature, 0)
+                means += self.estimate[feature] * entries
+            for row in range(0, dim, 4):
+                a, b, c, d = four_images(root, row, columns)
+                b, c, d = (
+                    b * (1.0 * (row + 1 < dim)),
+                    c * (1.0 * (row + 2 < dim)),
+                    d * (1.0 * (row + 3 < dim)),
+                )
+                squares += (a * a + b * b) + (c * c + d * d)
+            options, scores = lane_numbers() + 1.0 * first, means + radius * roots(squares)
+            scores = where_above(options, len(actions) - 1.0, -np.inf, scores - load_part(prices, first))
+            best, leaders = greater(best, scores), where_above(scores, best, options, leaders)
+        # The first of those with the best score.
+        return int(-greatest_of(where_above(each(greatest_of(best)), best, -np.inf, 0.0 - leaders)))
 
 
 @kernel

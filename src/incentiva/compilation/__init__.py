@@ -1,7 +1,7 @@
 """The one place that compiles and caches, and the only one that knows Numba's insides or raw memory."""
 
 from incentiva.compilation.cache import on_compile
-from incentiva.compilation.kernels import inline, kernel, linked_late, rarely_runs, vectorised, without_gil
+from incentiva.compilation.kernels import inline, kernel, linked_late, rarely_runs, without_gil
 from incentiva.compilation.memory import ArrayList, Snapshot
 from incentiva.compilation.objects import Compiled, entry_point, is_compilable, is_compiled, parts_of
 
@@ -18,6 +18,5 @@ __all__ = [
     "on_compile",
     "parts_of",
     "rarely_runs",
-    "vectorised",
     "without_gil",
 ]

@@ -24,6 +24,7 @@ from numba.core.codegen import Codegen
 from numba.core.compiler import CompileResult
 from numba.core.runtime import rtsys
 
+from incentiva.compilation.linking import pack_draft, unpack_draft
 from incentiva.core.errors import IncentivaError
 from incentiva.core.parts import is_builtin
 from incentiva.io.files import CACHE_FOLDER, write_file
@@ -68,6 +69,9 @@ def _seal(path: Path, code: bytes) -> bytes:
 class DiskCache(NullCache):
     """The cache of one function. A damaged file, or a folder that cannot be used, only means compiling again."""
 
+    _pack = staticmethod(CompileResult._reduce)
+    _unpack = staticmethod(CompileResult._rebuild)
+
     def __init__(self, function: Callable[..., object]) -> None:
         self._function = function
 
@@ -79,7 +83,7 @@ class DiskCache(NullCache):
         return sorted(frozenset().union(*(_files_behind(owner.__module__) for owner in owners)))
 
     def _path(self, signature: tuple[types.Type, ...], codegen: Codegen, sources: list[Path]) -> Path:
-        key = f"{_TOOLCHAIN} {codegen.magic_tuple()} {self._function.__module__} {signature}"
+        key = f"{_TOOLCHAIN} {codegen.magic_tuple()} {type(self).__name__} {self._function.__module__} {signature}"
         digest = hashlib.sha256(b"\0".join([key.encode(), *(_SOURCES[path] for path in sources)]))
         return CACHE_FOLDER / f"{self._function.__qualname__}-{digest.hexdigest()[:32]}.incentiva-code"
 
@@ -98,7 +102,7 @@ class DiskCache(NullCache):
             os.utime(path)
         # Loading needs only the runtime. Numba's tables of all it can compile take half a second more.
         rtsys.initialize(target_context)
-        return CompileResult._rebuild(target_context, *pickle.loads(code))
+        return self._unpack(target_context, *pickle.loads(code))
 
     def save_overload(self, sig: tuple[types.Type, ...], cres: CompileResult) -> None:
         sources = self._sources(sig)
@@ -107,8 +111,15 @@ class DiskCache(NullCache):
             edited = any(path.read_bytes() != _SOURCES[path] for path in sources)
             if sources and not edited and not cres.library.has_dynamic_globals:
                 _prepare_folder()
-                path, code = self._path(sig, cres.codegen, sources), serialize.dumps(cres._reduce())
+                path, code = self._path(sig, cres.codegen, sources), serialize.dumps(self._pack(cres))
                 write_file(path, _seal(path, code) + code)
+
+
+class DraftCache(DiskCache):
+    """Keeps a function's drafts, which programs with other parts, a user's included, can then link."""
+
+    _pack = staticmethod(pack_draft)
+    _unpack = staticmethod(unpack_draft)
 
 
 @functools.cache

@@ -11,7 +11,8 @@ from numba.core.base import BaseContext
 from numba.core.typing import Context, Signature
 from numba.extending import lower_builtin, type_callable
 
-from incentiva.compilation.cache import DiskCache
+from incentiva.compilation.cache import DiskCache, DraftCache
+from incentiva.compilation.linking import DraftDispatcher, Drafting, Linking, TwoStageDispatcher
 from incentiva.core.parts import is_builtin
 
 Function = TypeVar("Function", bound=Callable[..., object])
@@ -34,17 +35,23 @@ def kernel(function: Function) -> Function:
     if INTERPRETED:
         return _interpreted(function)
     inlined = getattr(function, "always_inline", False)
-    compiled = numba.njit(
-        function,
-        error_model="numpy",
-        forceinline=inlined,
-        _nrt=not inlined,
+    options = {
+        "nopython": True,
+        "error_model": "numpy",
+        "forceinline": inlined,
+        "_nrt": not inlined,
         # The package validates at its edge. A user's code is not known to.
-        boundscheck=not is_builtin(function),
-        no_cfunc_wrapper=True,
-        nogil=getattr(function, "releases_gil", False),
-        fastmath=getattr(function, "fastmath", False),
-    )
+        "boundscheck": not is_builtin(function),
+        "no_cfunc_wrapper": True,
+        "fastmath": False,
+    }
+    outer = options | {"nogil": getattr(function, "releases_gil", False)}
+    if not is_builtin(function):
+        return numba.jit(function, **outer)
+    drafts = DraftDispatcher(function, targetoptions=options, pipeline_class=Drafting)
+    drafts._cache = DraftCache(function)
+    function.drafts = drafts  # type: ignore[attr-defined]
+    compiled = TwoStageDispatcher(function, targetoptions=outer, pipeline_class=Linking)
     compiled._cache = DiskCache(function)
     return compiled
 
@@ -65,19 +72,10 @@ def without_gil(function: Function) -> Function:
     return function
 
 
-def vectorised(function: Function) -> Function:
-    """Mark a function whose sums may be reordered, so that they use the processor's vector units.
-
-    Its last bits then depend on the processor, and differ from those that Python computes.
-    """
-    function.fastmath = {"reassoc", "contract", "nsz", "nnan"}  # type: ignore[attr-defined]
-    return function
-
-
 def linked_late(function: Function) -> Function:
     """Mark a large method without arguments or result, to be called through its address.
 
-    Numba otherwise copies a callee into every caller up the chain, and optimises it again each time.
+    It is then compiled once, and not again as a part of each program that calls it.
     """
     function.is_linked_late = True  # type: ignore[attr-defined]
     return function

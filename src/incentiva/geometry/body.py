@@ -5,7 +5,8 @@ import math
 import numpy as np
 
 from incentiva.compilation import Compiled
-from incentiva.compilation.linalg import copy_into, dot
+from incentiva.compilation.arrays import empty
+from incentiva.compilation.linalg import apply, apply_into, copy_into, dot
 from incentiva.core.contracts import Floats
 
 # As a share of the radius. A point on the sphere stays inside, however its norm was rounded.
@@ -37,17 +38,18 @@ class Body(Compiled):
         self.offsets[index] = self.offsets[self.count]
 
     def slacks(self, point: Floats) -> Floats:
-        result = np.empty(self.count)
+        result = empty(self.count)
+        apply_into(result, self.normals[: self.count], point)
         for index in range(self.count):
-            result[index] = self.offsets[index] - dot(self.normals[index], point)
+            result[index] = self.offsets[index] - result[index]
         return result
 
     def reach(self, point: Floats, direction: Floats) -> float:
         """The largest t for which point + t·direction is in the body. `point` is inside, and ‖direction‖ = 1."""
         along = dot(point, direction)
-        reach = math.sqrt(max(along**2 + self.radius**2 - dot(point, point), 0.0)) - along
-        for index, slack in enumerate(self.slacks(point)):
-            approach = dot(self.normals[index], direction)
-            if approach > 0:
-                reach = min(reach, slack / approach)
+        reach = math.sqrt(max(along * along + self.radius * self.radius - dot(point, point), 0.0)) - along
+        slacks, approaches = self.slacks(point), apply(self.normals[: self.count], direction)
+        for index in range(self.count):
+            if approaches[index] * reach > slacks[index] and approaches[index] > 0:
+                reach = slacks[index] / approaches[index]
         return max(reach, 0.0)

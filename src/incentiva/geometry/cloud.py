@@ -4,25 +4,41 @@ import math
 
 import numpy as np
 
-from incentiva.compilation import Compiled, kernel, linked_late, vectorised
+from incentiva.compilation import Compiled, kernel, linked_late
+from incentiva.compilation.arrays import empty, flat
+from incentiva.compilation.lanes import (
+    LANES,
+    each,
+    greater,
+    lesser,
+    load,
+    load_part,
+    roots,
+    store,
+    store_part,
+    sum_of,
+    where_above,
+)
 from incentiva.compilation.linalg import (
     add_scaled,
     apply,
     cholesky,
+    column_norms,
     combine,
-    copy_into,
+    copied,
     dot,
     gram,
     inverse_of_lower,
     multiply,
+    multiply_into,
     transposed,
 )
 from incentiva.core.contracts import Floats
 from incentiva.geometry.body import Body
 from incentiva.primitives.streams import Stream
 
-# Points walk together in blocks, whose slacks stay in the processor's cache.
-BLOCK = 64
+# Points walk together in blocks of two sets of lanes, whose slacks stay in the processor's cache.
+BLOCK = 2 * LANES
 # A face with less slope than this is parallel to the chord. Dividing by the slope could overflow.
 _PARALLEL = 1e-200
 
@@ -48,14 +64,13 @@ class Cloud(Compiled):
     def fill_ball(self) -> None:
         dim, size = self.points.shape
         self.centre.fill(0.0)
-        self.frame.fill(0.0)
+        flat(self.frame).fill(0.0)
         for axis in range(dim):
             self.frame[axis, axis] = self.body.radius / math.sqrt(dim + 2)
         # Dropping two coordinates of a point on a sphere leaves one that is uniform in the ball.
-        draw = np.empty(dim + 2)
+        draw = empty(dim + 2)
         for point in range(0, size, 2):
-            for axis in range(dim + 2):
-                draw[axis] = self.rng.standard_normal()
+            self.rng.fill_normal(draw)
             scale = math.sqrt((dim + 2) / dot(draw, draw))
             for axis in range(dim):
                 self.points[axis, point] = scale * draw[axis]
@@ -69,7 +84,7 @@ class Cloud(Compiled):
 
     def spread(self) -> float:
         """√trace(covariance), which is at least the standard deviation along any unit direction."""
-        entries = self.frame.ravel()
+        entries = flat(self.frame)
         return math.sqrt(dot(entries, entries))
 
     def heights(self, direction: Floats) -> Floats:
@@ -81,99 +96,119 @@ class Cloud(Compiled):
         donor = self.rng.integers(len(heights))
         for point in range(len(heights)):
             if heights[point] > level:
-                donor = (donor + 1) % len(heights)
-                while heights[donor] > level:
-                    donor = (donor + 1) % len(heights)
+                while True:
+                    donor = donor + 1 if donor + 1 < len(heights) else 0
+                    if not heights[donor] > level:
+                        break
                 for axis in range(len(self.points)):
                     self.points[axis, point] = self.points[axis, donor]
 
     @linked_late
     def mix(self) -> None:
         """Walk every point along each whitened axis in turn, then whiten again."""
-        body, dim = self.body, len(self.centre)
+        body = self.body
         faces = multiply(body.normals[: body.count], self.frame)
-        slacks, axes = body.slacks(self.centre), transposed(self.frame)
-        block = np.empty((dim, BLOCK))
-        for first in range(0, self.points.shape[1], BLOCK):
-            for axis in range(dim):
-                copy_into(block[axis], self.points[axis, first : first + BLOCK])
-            _walk(block, faces, slacks, self.centre, self.frame, axes, body.radius, self.sweeps, self.rng)
-            for axis in range(dim):
-                copy_into(self.points[axis, first : first + BLOCK], block[axis])
+        _walk(
+            self.points,
+            faces,
+            body.slacks(self.centre),
+            self.centre,
+            self.frame,
+            body.radius,
+            self.sweeps,
+            self.rng,
+        )
         self._whiten()
 
     def _whiten(self) -> None:
-        dim, size = self.points.shape
-        mean = np.zeros(dim)
+        points = self.points
+        dim, size = points.shape
+        mean = empty(dim)
         for axis in range(dim):
-            for point in range(size):
-                mean[axis] += self.points[axis, point] / size
-            for point in range(size):
-                self.points[axis, point] -= mean[axis]
+            totals = each(0.0)
+            for first in range(0, size, LANES):
+                totals += load(points, axis, first)
+            mean[axis] = sum_of(totals) / size
+            for first in range(0, size, LANES):
+                store(load(points, axis, first) - mean[axis], points, axis, first)
         add_scaled(self.centre, 1.0, apply(self.frame, mean))
         factor = gram(self.points)
         for row in range(dim):
             for column in range(row + 1):
                 factor[row, column] /= size
         if cholesky(factor):
-            frame, points = multiply(self.frame, factor), multiply(inverse_of_lower(factor), self.points)
-            copy_into(self.frame.ravel(), frame.ravel())
-            copy_into(self.points.ravel(), points.ravel())
+            multiply_into(self.frame, copied(self.frame), factor)
+            multiply_into(points, inverse_of_lower(factor), copied(points))
 
 
 @kernel
-@vectorised
 def _walk(
-    block: Floats,
+    points: Floats,
     faces: Floats,
     slacks_at_centre: Floats,
     centre: Floats,
     frame: Floats,
-    axes: Floats,
     radius: float,
     sweeps: int,
     rng: Stream,
 ) -> None:
-    """Move each point of a block to a uniform place on its chord through the body, axis after axis."""
-    dim = len(block)
-    # A face's load is how much of its slack at the centre a point has used.
-    loads, places = multiply(faces, block), multiply(frame, block)
-    room = np.full(BLOCK, radius**2 - dot(centre, centre))
-    for row in range(dim):
-        for point in range(BLOCK):
-            room[point] -= places[row, point] * (places[row, point] + 2 * centre[row])
-            places[row, point] += centre[row]
-    low, high, step = np.empty(BLOCK), np.empty(BLOCK), np.empty(BLOCK)
-    for turn in range(sweeps * dim):
-        axis = turn % dim
-        length = dot(axes[axis], axes[axis])
-        along = combine(axes[axis], places)
-        for point in range(BLOCK):
-            half_chord = math.sqrt(along[point] ** 2 + length * max(room[point], 0.0))
-            low[point] = (-along[point] - half_chord) / length
-            high[point] = (-along[point] + half_chord) / length
-        for face in range(len(faces)):
-            slope, slack = faces[face, axis], slacks_at_centre[face]
-            if slope > _PARALLEL:
-                for point in range(BLOCK):
-                    high[point] = min(high[point], (slack - loads[face, point]) * (1 / slope))
-            elif slope < -_PARALLEL:
-                for point in range(BLOCK):
-                    low[point] = max(low[point], (slack - loads[face, point]) * (1 / slope))
-        for point in range(BLOCK):
-            step[point] = rng.random()
-        for point in range(BLOCK):
-            # Rounding can leave a point just outside, with no chord. It waits for the next axis.
-            step[point] = (
-                low[point] + step[point] * (high[point] - low[point]) if high[point] > low[point] else 0.0
-            )
-            room[point] -= step[point] * (2 * along[point] + step[point] * length)
-            block[axis, point] += step[point]
-        for face in range(len(faces)):
-            slope = faces[face, axis]
-            for point in range(BLOCK):
-                loads[face, point] += slope * step[point]
-        for row in range(axis, dim):  # The frame is lower triangular.
-            slope = axes[axis, row]
-            for point in range(BLOCK):
-                places[row, point] += slope * step[point]
+    """Move each point to a uniform place on its chord through the body, axis after axis."""
+    dim, size = points.shape
+    slopes, lengths = transposed(faces), column_norms(frame)
+    # How far a unit of slack lets a point go along an axis. NaN, which sets no limit, is for the other way.
+    ahead, behind = empty(dim, len(faces)), empty(dim, len(faces))
+    for axis in range(dim):
+        for first in range(0, len(faces), LANES):
+            rises = load_part(slopes, axis, first)
+            store_part(where_above(rises, _PARALLEL, 1.0 / rises, np.nan), ahead, axis, first)
+            store_part(where_above(0.0 - rises, _PARALLEL, 1.0 / rises, np.nan), behind, axis, first)
+    block, places, slacks = empty(dim, BLOCK), empty(dim, BLOCK), empty(len(faces), BLOCK)
+    rooms, steps, shares = empty(BLOCK), empty(BLOCK), empty(BLOCK)
+    for first in range(0, size, BLOCK):
+        for half in range(0, BLOCK, LANES):
+            for axis in range(dim):
+                store(load(points, axis, first + half), block, axis, half)
+        multiply_into(slacks, faces, block)
+        multiply_into(places, frame, block)
+        for half in range(0, BLOCK, LANES):
+            for face in range(len(faces)):
+                store(slacks_at_centre[face] - load(slacks, face, half), slacks, face, half)
+            room = each(radius * radius - dot(centre, centre))
+            for row in range(dim):
+                offset = load(places, row, half)
+                room = room - offset * (offset + 2 * centre[row])
+                store(offset + centre[row], places, row, half)
+            store(room, rooms, half)
+            store(each(0.0), steps, half)
+        last = 0
+        for _ in range(sweeps):
+            for axis in range(dim):
+                rng.fill_uniform(shares)
+                # One pass over the faces takes the last step off their slacks, and finds the next chord.
+                step, other_step = load(steps, 0), load(steps, LANES)
+                low = other_low = each(-np.inf)
+                high = other_high = each(np.inf)
+                for face in range(len(faces)):
+                    slope, forth, back = slopes[last, face], ahead[axis, face], behind[axis, face]
+                    slack = load(slacks, face, 0) - slope * step
+                    other = load(slacks, face, LANES) - slope * other_step
+                    store(slack, slacks, face, 0)
+                    store(other, slacks, face, LANES)
+                    low, other_low = greater(low, back * slack), greater(other_low, back * other)
+                    high, other_high = lesser(high, forth * slack), lesser(other_high, forth * other)
+                length, last = lengths[axis] * lengths[axis], axis
+                for half in range(0, BLOCK, LANES):
+                    along, room = each(0.0), load(rooms, half)
+                    for row in range(axis, dim):  # The frame is lower triangular.
+                        along += frame[row, axis] * load(places, row, half)
+                    half_chord = roots(along * along + length * greater(room, 0.0))
+                    low = greater(low, (along + half_chord) * (-1 / length))
+                    high = lesser(high, (half_chord - along) * (1 / length))
+                    # Rounding can leave a point just outside, with no chord. It waits for the next axis.
+                    step = where_above(high, low, low + load(shares, half) * (high - low), 0.0)
+                    store(step, steps, half)
+                    store(room - step * (2.0 * along + step * length), rooms, half)
+                    store(load(points, axis, first + half) + step, points, axis, first + half)
+                    for row in range(axis, dim):
+                        store(load(places, row, half) + frame[row, axis] * step, places, row, half)
+                    low, high = other_low, other_high

@@ -11,6 +11,8 @@ import math
 import numpy as np
 
 from incentiva.compilation import Compiled, kernel, linked_late
+from incentiva.compilation.arrays import empty, flat, zeros
+from incentiva.compilation.lanes import LANES, load_part, roots, store_part
 from incentiva.compilation.linalg import (
     add_scaled,
     apply,
@@ -22,6 +24,7 @@ from incentiva.compilation.linalg import (
     gram,
     inverse_of_lower,
     multiply,
+    squared,
     transposed,
 )
 from incentiva.core.contracts import Floats
@@ -62,7 +65,7 @@ class OuterEllipsoid(Compiled):
         if self.body.count and self._fit_around_faces():
             return
         self.centre.fill(0.0)
-        self.axes.fill(0.0)
+        flat(self.axes).fill(0.0)
         for axis in range(len(self.centre)):
             self.axes[axis, axis] = self.body.radius
         self.reach = self.body.radius
@@ -72,13 +75,15 @@ class OuterEllipsoid(Compiled):
         frame, dim = self.cloud.frame, len(self.centre)
         whitened = transposed(multiply(self.body.normals[: self.body.count], frame))
         curvature = gram(transposed(frame))
-        point, weights = self.cloud.centre.copy(), np.ones(self.body.count + 1)
+        point, weights = empty(dim), empty(self.body.count + 1)
+        copy_into(point, self.cloud.centre)
+        weights.fill(1.0)
         for step in range(_MAX_STEPS):
             pulls, room = self._pulls(whitened, point)
             if not room > 0:
                 return False
-            hessian = _weighted_gram(pulls, weights, 0.5)
-            add_scaled(hessian.ravel(), 2 * weights[-1] / room, curvature.ravel())
+            hessian = _weighted_gram(pulls, _square_roots(weights))
+            add_scaled(flat(hessian), 2 * weights[-1] / room, flat(curvature))
             if not cholesky(hessian):
                 return False
             root = inverse_of_lower(hessian)
@@ -88,14 +93,14 @@ class OuterEllipsoid(Compiled):
             move = apply(frame, combine(residual, root))
             length = math.sqrt(dot(move, move))
             if length > 0:
-                backwards = np.zeros(dim)
+                backwards = zeros(dim)
                 add_scaled(backwards, -1 / length, move)
                 add_scaled(point, min(length, _LONGEST_STEP * self.body.reach(point, backwards)), backwards)
             if step < _REWEIGHTINGS:
                 # Each face's leverage. Leverages add up to the dimension, and the sphere takes the rest.
                 norms, rest = column_norms(multiply(root, pulls)), float(dim)
                 for face in range(len(weights) - 1):
-                    weights[face] *= norms[face] ** 2
+                    weights[face] *= norms[face] * norms[face]
                     rest -= weights[face]
                 weights[-1] = max(rest, _LEAST_SPHERE_WEIGHT)
         pulls, room = self._pulls(whitened, point)
@@ -103,12 +108,14 @@ class OuterEllipsoid(Compiled):
 
     def _pulls(self, whitened: Floats, point: Floats) -> tuple[Floats, float]:
         """Each face's normal over its slack, as a column, with the sphere's last; and the sphere's slack."""
-        slacks, room = self.body.slacks(point), self.body.radius**2 - dot(point, point)
+        slacks, room = self.body.slacks(point), squared(self.body.radius) - dot(point, point)
         outwards = combine(point, self.cloud.frame)
-        pulls = np.empty((len(point), len(slacks) + 1))
+        pulls = empty(len(point), len(slacks) + 1)
+        for first in range(0, len(slacks), LANES):
+            nearness = 1.0 / load_part(slacks, first)
+            for axis in range(len(point)):
+                store_part(nearness * load_part(whitened, axis, first), pulls, axis, first)
         for axis in range(len(point)):
-            for face in range(len(slacks)):
-                pulls[axis, face] = whitened[axis, face] / slacks[face]
             pulls[axis, -1] = 2 * outwards[axis] / room
         for slack in slacks:
             if not slack > 0:
@@ -120,12 +127,12 @@ class OuterEllipsoid(Compiled):
         dim, total, sphere = len(point), 0.0, weights[-1]
         for weight in weights:
             total += weight
-        drift, mixed = apply(pulls, weights), np.empty(len(weights))
+        drift, mixed = apply(pulls, weights), empty(len(weights))
         for face in range(len(weights)):
             mixed[face] = weights[face] * (weights[face] - total)
         mixed[-1] -= total * sphere / 2
-        quadratic = _weighted_gram(pulls, weights, 1.0)
-        add_scaled(quadratic.ravel(), total * sphere / room, curvature.ravel())
+        quadratic = _weighted_gram(pulls, weights)
+        add_scaled(flat(quadratic), total * sphere / room, flat(curvature))
         for row in range(dim):
             add_scaled(quadratic[row, : row + 1], -drift[row], drift)
         if not cholesky(quadratic):
@@ -133,24 +140,32 @@ class OuterEllipsoid(Compiled):
         root = inverse_of_lower(quadratic)
         linear = apply(root, apply(pulls, mixed))
         # Rounding could make this negative. NumPy's root is then NaN, in Python too, and the fit fails below.
-        radius = np.sqrt(total**2 + total * sphere - dot(weights, weights) + dot(linear, linear))
+        radius = np.sqrt(total * total + total * sphere - dot(weights, weights) + dot(linear, linear))
         axes = multiply(root, transposed(self.cloud.frame))
         copy_into(self.centre, point)
         add_scaled(self.centre, 1.0, combine(linear, axes))
-        self.axes.fill(0.0)
-        add_scaled(self.axes.ravel(), _SAFETY * radius, axes.ravel())
+        flat(self.axes).fill(0.0)
+        add_scaled(flat(self.axes), _SAFETY * radius, flat(axes))
         # (Σ aᵢ⁴)^¼ over the half-axes aᵢ is close above the longest.
-        squares = multiply(transposed(self.axes), self.axes).ravel()
+        squares = flat(multiply(transposed(self.axes), self.axes))
         self.reach = math.sqrt(math.sqrt(dot(squares, squares)))
         return self.reach < np.inf
 
 
 @kernel
-def _weighted_gram(columns: Floats, weights: Floats, power: float) -> Floats:
-    """The lower triangle of Σ weights[j]^(2·power)·cⱼcⱼᵀ, over the columns cⱼ."""
-    scaled = columns.copy()
-    for column in range(len(weights)):
-        factor = weights[column] ** power
-        for row in range(len(scaled)):
-            scaled[row, column] *= factor
+def _square_roots(values: Floats) -> Floats:
+    result = empty(len(values))
+    for first in range(0, len(values), LANES):
+        store_part(roots(load_part(values, first)), result, first)
+    return result
+
+
+@kernel
+def _weighted_gram(columns: Floats, weights: Floats) -> Floats:
+    """The lower triangle of Σ cⱼcⱼᵀ, over the columns cⱼ scaled by the weights."""
+    scaled = empty(len(columns), len(weights))
+    for first in range(0, len(weights), LANES):
+        factors = load_part(weights, first)
+        for row in range(len(columns)):
+            store_part(factors * load_part(columns, row, first), scaled, row, first)
     return gram(scaled)

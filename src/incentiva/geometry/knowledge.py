@@ -5,7 +5,17 @@ import math
 import numpy as np
 
 from incentiva.compilation import Compiled, kernel, linked_late
-from incentiva.compilation.linalg import add_scaled, copy_into, dot
+from incentiva.compilation.arrays import empty
+from incentiva.compilation.linalg import (
+    add_scaled,
+    column_norms,
+    copied,
+    copy_into,
+    copy_rows_into,
+    dot,
+    multiply,
+    transposed,
+)
 from incentiva.core.contracts import Floats
 from incentiva.geometry.body import Body
 from incentiva.geometry.cloud import Cloud
@@ -91,15 +101,16 @@ class KnowledgeSet(Compiled):
             cloud.fill_ball()
         if body.count == len(body.offsets):
             self._forget_a_face()
-        centre, frame, points = cloud.centre.copy(), cloud.frame.copy(), cloud.points.copy()
+        centre, frame, points = empty(len(cloud.centre)), copied(cloud.frame), copied(cloud.points)
+        copy_into(centre, cloud.centre)
         body.append(self.normal, body.radius)
         self.is_consistent = self._push_face()
         self.ellipsoid_is_fitted = False
         if not self.is_consistent:
             body.count -= 1
             copy_into(cloud.centre, centre)
-            copy_into(cloud.frame.ravel(), frame.ravel())
-            copy_into(cloud.points.ravel(), points.ravel())
+            copy_rows_into(cloud.frame, frame)
+            copy_rows_into(cloud.points, points)
 
     def _push_face(self) -> bool:
         """Move the last face in to its place, in stages if it would leave too few points at once."""
@@ -127,8 +138,10 @@ class KnowledgeSet(Compiled):
 
     def _forget_a_face(self) -> None:
         loosest, most = 0, -np.inf
-        for face, slack in enumerate(self.body.slacks(self.cloud.centre)):
-            distance = slack / self.cloud.deviation(self.body.normals[face])
+        slacks = self.body.slacks(self.cloud.centre)
+        deviations = column_norms(transposed(multiply(self.body.normals, self.cloud.frame)))
+        for face in range(len(slacks)):
+            distance = slacks[face] / deviations[face]
             if distance > most:
                 loosest, most = face, distance
         self.body.remove(loosest)

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from incentiva.compilation import Compiled, kernel, linked_late
+from incentiva.compilation.arrays import empty, flat, zeros
 from incentiva.compilation.linalg import (
     add_scaled,
     apply,
@@ -55,7 +56,10 @@ class ProjectedVolume(Compiled):
 
     @linked_late
     def _cylindrify(self) -> None:
-        while self.thin_count < len(self.thin):
+        # No width is less than a deviation, and 1 / ‖frame⁻¹‖ is at most the least of those.
+        inverse = flat(inverse_of_lower(self.knowledge.cloud.frame))
+        may_be_thin = self.thinness * math.sqrt(dot(inverse, inverse)) >= 1
+        while may_be_thin and self.thin_count < len(self.thin):
             shortest = _shortest_axis(self.knowledge.cloud.frame, self.thin[: self.thin_count])
             if not self.knowledge.width(shortest) <= self.thinness:
                 break
@@ -74,25 +78,29 @@ class ProjectedVolume(Compiled):
         """
         body, cloud = self.knowledge.body, self.knowledge.cloud
         points = transposed(cloud.points)
-        weights = np.ones(len(points))
+        weights, total = empty(len(points)), 0.0
         for index in range(len(points)):
+            weights[index] = 1.0
             place = apply(cloud.frame, points[index])
             add_scaled(place, 1.0, cloud.centre)
-            for direction in self.thin[: self.thin_count]:
-                backwards = np.zeros(len(place))
+            for axis in range(self.thin_count):
+                direction = self.thin[axis]
+                backwards = zeros(len(place))
                 add_scaled(backwards, -1.0, direction)
                 chord = (body.reach(place, direction) + body.reach(place, backwards)) / cloud.deviation(
                     direction
                 )
                 weights[index] /= max(chord, _SHORTEST_CHORD)
+            total += weights[index]
         # Truncation keeps one point near an edge from deciding the mean (Ionides, 2008).
-        cap, total = weights.sum() / math.sqrt(len(weights)), 0.0
+        cap, total = total / math.sqrt(len(weights)), 0.0
         for index in range(len(weights)):
             weights[index] = min(weights[index], cap)
             total += weights[index]
         shift = apply(cloud.frame, combine(weights, points))
         add_scaled(self.estimate, 1 / total, shift)
-        for direction in self.thin[: self.thin_count]:
+        for axis in range(self.thin_count):
+            direction = self.thin[axis]
             lowest, highest = np.inf, -np.inf
             for height in cloud.heights(direction):
                 lowest, highest = min(lowest, height), max(highest, height)
@@ -103,7 +111,7 @@ class ProjectedVolume(Compiled):
 def _shortest_axis(frame: Floats, taken: Floats) -> Floats:
     """The shortest axis, orthogonal to `taken`, of the ellipsoid of the cloud: by inverse iteration."""
     inverse = inverse_of_lower(frame)
-    axis = np.empty(len(frame))
+    axis = empty(len(frame))
     for index in range(len(axis)):
         axis[index] = math.sin(1 + index + len(taken))
     for step in range(_ITERATIONS):
@@ -111,7 +119,8 @@ def _shortest_axis(frame: Floats, taken: Floats) -> Floats:
             axis = combine(apply(inverse, axis), inverse)
         # Twice, because the first pass leaves rounding errors that the next step would magnify.
         for _ in range(2):
-            for direction in taken:
+            for other in range(len(taken)):
+                direction = taken[other]
                 add_scaled(axis, -dot(axis, direction), direction)
             length = math.sqrt(dot(axis, axis))
             for index in range(len(axis)):

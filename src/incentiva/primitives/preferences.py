@@ -3,6 +3,7 @@
 import numpy as np
 
 from incentiva.compilation import Compiled, inline, kernel
+from incentiva.compilation.linalg import apply_into, copy_into
 from incentiva.core.contracts import Floats
 
 
@@ -22,15 +23,14 @@ class Preferences(Compiled):
         self.version = 0
 
     def evaluate(self, menu: Floats) -> None:
-        self.top = -np.inf
+        write_worths(self.values, self.weights, menu)
+        top, favourite, is_tied = -np.inf, 0, False
         for option in range(len(menu)):
-            value = worth(self.weights, menu, option)
-            self.values[option] = value
-            if value >= self.top:
-                self.favourite_is_tied = value == self.top
-            if value > self.top:
-                self.top = value
-                self.favourite = option
+            value = self.values[option]
+            is_tied = (value == top) | (is_tied & (value < top))
+            if value > top:
+                top, favourite = value, option
+        self.top, self.favourite, self.favourite_is_tied = top, favourite, is_tied
         self.version += 1
 
     @inline
@@ -42,6 +42,16 @@ class Preferences(Compiled):
     def price(self, option: int) -> float:
         """The least payment that makes `option` as good as any: the paper's π*."""
         return self.top - self.values[option]
+
+
+@kernel
+@inline
+def write_worths(values: Floats, weights: Floats, menu: Floats) -> None:
+    """The `worth` of every option, to the same bit."""
+    if menu.shape[1]:
+        apply_into(values, menu, weights)
+    else:
+        copy_into(values, weights)
 
 
 @kernel

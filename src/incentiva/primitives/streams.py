@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from incentiva.compilation import Compiled, inline, kernel, rarely_runs
+from incentiva.core.contracts import Floats
 from incentiva.core.parts import Registry, Spec, build
 from incentiva.core.validation import checked_seed
 
@@ -83,6 +84,30 @@ _EDGES = _ziggurat_edges()
 _HEIGHTS = np.exp(-0.5 * _EDGES**2)
 
 
+@kernel
+@inline
+def _step(a: np.uint64, b: np.uint64, c: np.uint64, counter: np.uint64) -> tuple[np.uint64, ...]:
+    """SFC64's next word, and then its next state."""
+    word = a + b + counter
+    rotated = (c << np.uint64(24)) | (c >> np.uint64(40))
+    return word, b ^ (b >> np.uint64(11)), c + (c << np.uint64(3)), rotated + word, counter + np.uint64(1)
+
+
+@kernel
+@inline
+def _uniform(word: np.uint64) -> float:
+    return float(np.int64(word >> np.uint64(11))) * 2.0**-53
+
+
+@kernel
+@inline
+def _ziggurat_point(word: np.uint64) -> tuple[int, float, bool]:
+    """A layer, a point in it, and whether that is surely under the curve."""
+    layer = word & np.uint64(_LAYERS - 1)
+    draw = float(np.int64(word) >> 11) * 2.0**-52 * _EDGES[layer]
+    return int(np.int64(layer)), draw, abs(draw) < _EDGES[layer + np.uint64(1)]
+
+
 class Stream(Compiled):
     """A seeded source of random numbers, usable from Python and from compiled code."""
 
@@ -98,18 +123,15 @@ class Stream(Compiled):
     @inline
     def bits(self) -> np.uint64:
         state = self.state
-        a, b, c, counter = state[0], state[1], state[2], state[_COUNTER]
-        word = a + b + counter
-        state[0] = b ^ (b >> np.uint64(11))
-        state[1] = c + (c << np.uint64(3))
-        state[2] = ((c << np.uint64(24)) | (c >> np.uint64(40))) + word
-        state[_COUNTER] = counter + np.uint64(1)
+        word, state[0], state[1], state[2], state[_COUNTER] = _step(
+            state[0], state[1], state[2], state[_COUNTER]
+        )
         return word
 
     @inline
     def random(self) -> float:
         """Uniform on [0, 1)."""
-        return float(np.int64(self.bits() >> np.uint64(11))) * 2.0**-53
+        return _uniform(self.bits())
 
     def integers(self, count: int) -> int:
         """Uniform on 0, ..., count - 1."""
@@ -117,12 +139,33 @@ class Stream(Compiled):
 
     @inline
     def standard_normal(self) -> float:
-        word = self.bits()
-        layer = word & np.uint64(_LAYERS - 1)
-        draw = float(np.int64(word) >> 11) * 2.0**-52 * _EDGES[layer]
-        if abs(draw) < _EDGES[layer + np.uint64(1)]:
-            return draw
-        return self._normal_at_edge(int(np.int64(layer)), draw)
+        layer, draw, is_inside = _ziggurat_point(self.bits())
+        return draw if is_inside else self._normal_at_edge(layer, draw)
+
+    @inline
+    def fill_uniform(self, draws: Floats) -> None:
+        """As `random` for each entry, but the state stays in the processor's registers."""
+        state = self.state
+        a, b, c, counter = state[0], state[1], state[2], state[_COUNTER]
+        for index in range(len(draws)):
+            word, a, b, c, counter = _step(a, b, c, counter)
+            draws[index] = _uniform(word)
+        state[0], state[1], state[2], state[_COUNTER] = a, b, c, counter
+
+    @inline
+    def fill_normal(self, draws: Floats) -> None:
+        """The same for `standard_normal`."""
+        state = self.state
+        a, b, c, counter = state[0], state[1], state[2], state[_COUNTER]
+        for index in range(len(draws)):
+            word, a, b, c, counter = _step(a, b, c, counter)
+            layer, draw, is_inside = _ziggurat_point(word)
+            if not is_inside:
+                state[0], state[1], state[2], state[_COUNTER] = a, b, c, counter
+                draw = self._normal_at_edge(layer, draw)
+                a, b, c, counter = state[0], state[1], state[2], state[_COUNTER]
+            draws[index] = draw
+        state[0], state[1], state[2], state[_COUNTER] = a, b, c, counter
 
     def _normal_at_edge(self, layer: int, draw: float) -> float:
         rarely_runs()
@@ -162,4 +205,6 @@ def build_seeded(
     kind: str, spec: Spec, registry: Registry, seed: int, purpose: Purpose, **facts: object
 ) -> Any:
     """As `build`, for a part that may ask for a `rng` or a `seed` of its own."""
-    return build(kind, spec, registry, rng=Stream(seed, purpose), seed=child_seed(seed, purpose), **facts)
+    return build(
+        kind, spec, registry, rng=Stream(seed, purpose), seed=child_seed(seed, int(purpose)), **facts
+    )

@@ -5,7 +5,7 @@ import numpy as np
 from incentiva.compilation import Compiled, inline, is_compilable, linked_late, rarely_runs, without_gil
 from incentiva.core.contracts import SEVERAL, Bid, Floats, Ints, Policy, RewardSource
 from incentiva.primitives.bids import payment_on
-from incentiva.primitives.preferences import worth
+from incentiva.primitives.preferences import write_worths
 from incentiva.simulation.game import World
 from incentiva.simulation.measures import TRACED, Measures, TracedRound
 
@@ -113,9 +113,9 @@ class AgentLoop(Compiled):
         benchmark = self.agent.benchmark
         if benchmark.version != self.scored_version:
             # Lemmas 1 and 2: the best round pays the price of the option with the best mean net of price.
+            write_worths(self.means, self.principal_rewards, menu)
             best = -np.inf
             for option in range(len(menu)):
-                self.means[option] = worth(self.principal_rewards, menu, option)
                 best = max(best, self.means[option] - benchmark.price(option))
             self.best_net, self.scored_version = best, benchmark.version
 

@@ -7,8 +7,10 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
-from incentiva.compilation import Compiled, inline, is_compilable
-from incentiva.compilation.linalg import copy_into
+from incentiva.compilation import Compiled, inline, is_compilable, kernel
+from incentiva.compilation.arrays import flat, scratch
+from incentiva.compilation.lanes import LANES, each, load_down, roots, store, where_above
+from incentiva.compilation.linalg import copy_into, padded
 from incentiva.core.contracts import Floats, MenuGenerator, MenuSource
 from incentiva.core.errors import IncentivaError
 from incentiva.core.names import one_of
@@ -64,22 +66,39 @@ class RandomMenus(Compiled):
         options = self.fewest
         if options < len(self.menu):
             options += self.rng.integers(len(self.menu) - options + 1)
-        own, common = math.sqrt(1 - self.correlation), math.sqrt(self.correlation)
+        menu, dim = self.menu, end - first
+        draws, scales = scratch(options, dim), scratch(padded(options))
+        if self.in_cube:
+            self.rng.fill_uniform(flat(draws))
+            scales.fill(1 / math.sqrt(dim))
+        else:
+            self.rng.fill_normal(flat(draws))
+            if self.correlation:
+                self._correlate(draws)
+            _scales_to_sphere(scales, draws)
         for option in range(options):
-            action = self.menu[option, first:end]
-            if self.in_cube:
-                for feature in range(len(action)):
-                    action[feature] = self.rng.random() / math.sqrt(len(action))
-                continue
-            shared, squares = common * self.rng.standard_normal() if common else 0.0, 0.0
-            for feature in range(len(action)):
-                action[feature] = draw = shared + own * self.rng.standard_normal()
-                squares += draw * draw
-            length = self.rng.random() ** (1 / len(action)) if self.in_ball else 1.0
-            scale = length / math.sqrt(squares) if squares else 0.0
-            for feature in range(len(action)):
-                action[feature] *= scale
+            scale = scales[option] * self.rng.random() ** (1 / dim) if self.in_ball else scales[option]
+            for feature in range(dim):
+                menu[option, first + feature] = scale * draws[option, feature]
         return options
+
+    def _correlate(self, draws: Floats) -> None:
+        own, common = math.sqrt(1 - self.correlation), math.sqrt(self.correlation)
+        for option in range(len(draws)):
+            shared = common * self.rng.standard_normal()
+            for feature in range(draws.shape[1]):
+                draws[option, feature] = shared + own * draws[option, feature]
+
+
+@kernel
+@inline
+def _scales_to_sphere(scales: Floats, draws: Floats) -> None:
+    for first in range(0, len(draws), LANES):
+        squares = each(0.0)
+        for feature in range(draws.shape[1]):
+            entries = load_down(draws, first, feature)
+            squares += entries * entries
+        store(where_above(squares, 0.0, 1.0 / roots(squares), 0.0), scales, first)
 
 
 class SwitchingMenus(RandomMenus):

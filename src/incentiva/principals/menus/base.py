@@ -3,8 +3,10 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from incentiva.compilation import kernel
-from incentiva.compilation.linalg import apply, largest
+from incentiva.compilation import inline, kernel
+from incentiva.compilation.arrays import empty
+from incentiva.compilation.lanes import LANES, each, greater, greatest_of, load_part, store_part
+from incentiva.compilation.linalg import products
 from incentiva.core.contracts import Floats, Policy
 from incentiva.core.errors import IncentivaError
 from incentiva.core.validation import MAX_OPTIONS, floats
@@ -15,11 +17,22 @@ from incentiva.principals.single_agent import AgentPrincipal
 @kernel
 def prices_under(estimate: Floats, menu: Floats) -> Floats:
     """Each action's price, if the agent's preferences were `estimate`: equation (12)."""
-    prices = apply(menu, estimate)
-    top = largest(prices)
-    for option in range(len(prices)):
-        prices[option] = top - prices[option]
+    prices = empty(len(menu))
+    write_prices(prices, estimate, menu)
     return prices
+
+
+@kernel
+@inline
+def write_prices(prices: Floats, estimate: Floats, menu: Floats) -> None:
+    tops = each(-np.inf)
+    for first in range(0, len(menu), LANES):
+        values = products(menu, first, estimate)
+        store_part(values, prices, first)
+        tops = greater(tops, values)
+    top = greatest_of(tops)
+    for first in range(0, len(menu), LANES):
+        store_part(top - load_part(prices, first), prices, first)
 
 
 class MenuPrincipal(AgentPrincipal):

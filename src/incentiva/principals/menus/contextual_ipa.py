@@ -1,6 +1,7 @@
 """Contextual IPA (Algorithm 2): search while a price is uncertain, else pay for a bandit's choice."""
 
 from incentiva.bandits import linear_bandit
+from incentiva.compilation.arrays import scratch
 from incentiva.compilation.linalg import difference, dot, longest_row
 from incentiva.core.contracts import SEVERAL, Bid, Floats, LinearBandit
 from incentiva.core.parts import Spec
@@ -10,7 +11,7 @@ from incentiva.geometry.pairs import widest_pair
 from incentiva.geometry.projected_volume import paper_thinness
 from incentiva.primitives.rounding import rounding_of_sum
 from incentiva.primitives.streams import Purpose, Stream
-from incentiva.principals.menus.base import KnowingPrincipal, prices_under
+from incentiva.principals.menus.base import KnowingPrincipal, write_prices
 from incentiva.principals.menus.policy import KnowingPolicy
 
 # As a share of the largest value on a menu, floating point certifies no width below this.
@@ -37,7 +38,8 @@ class ContextualIPAPolicy(KnowingPolicy):
         self.knowledge.certify()
         first, second = widest_pair(self.knowledge.ellipsoid, menu, margin)
         if first < 0:
-            prices = prices_under(self.knowledge.cloud.centre, menu)
+            prices = scratch(len(menu))
+            write_prices(prices, self.knowledge.cloud.centre, menu)
             wanted = self.bandit.select(menu, prices)
             return Bid(wanted, prices[wanted] + margin, False)
 

@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from incentiva.bandits import linear_bandit
+from incentiva.compilation.arrays import scratch
 from incentiva.compilation.linalg import dot, longest_row
 from incentiva.core.contracts import Bid, Floats, LinearBandit
 from incentiva.core.parts import Spec
@@ -11,7 +12,7 @@ from incentiva.core.validation import MAX_DIM, checked_seed, number, positive, w
 from incentiva.primitives.preferences import Preferences
 from incentiva.primitives.rounding import LEAST_PAYMENT, rounding_of_sum
 from incentiva.principals.arms.oracle import known_preferences
-from incentiva.principals.menus.base import MenuPrincipal, prices_under
+from incentiva.principals.menus.base import MenuPrincipal, write_prices
 from incentiva.principals.policy import BasePolicy
 
 
@@ -23,7 +24,8 @@ class ContextualOraclePolicy(BasePolicy):
 
     def propose(self, menu: Floats, payments: Floats) -> Bid:
         weights = self.preferences.weights
-        prices = prices_under(weights, menu)
+        prices = scratch(len(menu))
+        write_prices(prices, weights, menu)
         wanted = self.bandit.select(menu, prices)
         # Enough to win under any tie rule, in whatever order the agent adds up the values.
         rounding = rounding_of_sum(len(weights)) * np.sqrt(dot(weights, weights)) * longest_row(menu)
