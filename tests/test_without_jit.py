@@ -61,10 +61,7 @@ EXACT = {
     "people": lambda: study(people(), ON_PEOPLE, 200),
     "ipa by hand": lambda: by_hand(inc.IPA(5, 60, seed=1), contextual=False),
     "adaptive by hand": lambda: by_hand(inc.AdaptiveIPA(5, 60, seed=1), contextual=False),
-}
-# These have `vectorised` sums, which machine code adds up in another order. Every cut magnifies the difference,
-# so with more than two features the runs soon part, as they would under another seed.
-TO_ROUNDING = {
+    "five features": lambda: study(inc.ContextualGame("random", "random", dim=5), ON_MENUS, 100),
     "menus": lambda: study(inc.ContextualGame(*FEATURES), ON_MENUS, 150),
     "menus by hand": lambda: by_hand(inc.AdaptiveContextualIPA(2, 60, seed=1), contextual=True),
 }
@@ -94,12 +91,6 @@ def test_every_built_in_principal_is_compared():
 @pytest.mark.parametrize("case", EXACT)
 def test_the_same_to_the_last_bit(interpreted, case):
     np.testing.assert_equal(interpreted[case], EXACT[case]())
-
-
-@pytest.mark.parametrize("case", TO_ROUNDING)
-def test_the_same_choices_and_nearly_the_same_amounts(interpreted, case):
-    for name, column in TO_ROUNDING[case]().items():
-        np.testing.assert_allclose(interpreted[case][name], column, rtol=1e-9, atol=1e-9, err_msg=name)
 
 
 def test_fields_keep_their_types(interpreted):

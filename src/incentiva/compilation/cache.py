@@ -61,6 +61,11 @@ def _files_behind(module: str) -> frozenset[Path]:
     return frozenset(found)
 
 
+@functools.cache
+def _files_behind_all(modules: frozenset[str]) -> list[Path]:
+    return sorted(frozenset().union(*map(_files_behind, modules)), key=str)
+
+
 def _seal(path: Path, code: bytes) -> bytes:
     """Damaged machine code would be run as it is. The name is included, so that a swap is damage too."""
     return hashlib.sha256(path.name.encode() + code).digest()
@@ -80,7 +85,7 @@ class DiskCache(NullCache):
         owners = [self._function, *(cls for kind in signature for cls in getattr(kind, "classes", ()))]
         if not all(map(is_builtin, owners)):
             return []
-        return sorted(frozenset().union(*(_files_behind(owner.__module__) for owner in owners)))
+        return _files_behind_all(frozenset(owner.__module__ for owner in owners))
 
     def _path(self, signature: tuple[types.Type, ...], codegen: Codegen, sources: list[Path]) -> Path:
         key = f"{_TOOLCHAIN} {codegen.magic_tuple()} {type(self).__name__} {self._function.__module__} {signature}"

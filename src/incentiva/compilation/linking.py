@@ -7,13 +7,15 @@ that Python calls is linked with the drafts that it needs, and the whole is opti
 
 import contextlib
 import gc
+import inspect
 from collections.abc import Callable, Iterator
 
 import llvmlite.binding as llvm
-from numba.core import compiler, types
+from numba.core import compiler, typed_passes, types, untyped_passes
 from numba.core.base import BaseContext
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import CompileResult
+from numba.core.compiler_machinery import PassManager
 from numba.core.environment import Environment
 from numba.core.funcdesc import FunctionDescriptor
 from numba.core.registry import CPUDispatcher
@@ -92,7 +94,30 @@ def unpack_draft(
     return _draft(context, library, description, signature)
 
 
+# These serve what the package never writes, and each costs a fresh analysis of the whole function.
+_NEEDLESS_PASSES = {
+    untyped_passes.WithLifting,
+    untyped_passes.InlineInlinables,
+    untyped_passes.FindLiterallyCalls,
+    untyped_passes.LiteralUnroll,
+    untyped_passes.LiteralPropagationSubPipelinePass,
+    untyped_passes.RewriteSemanticConstants,
+    untyped_passes.DeadBranchPrune,
+    typed_passes.NopythonRewrites,
+    typed_passes.DumpParforDiagnostics,
+}
+_CLOSURE_PASSES = {untyped_passes.InlineClosureLikes, untyped_passes.MakeFunctionToJitFunction}
+
+
 class Drafting(compiler.Compiler):
+    def define_pipelines(self) -> list[PassManager]:
+        has_closures = any(map(inspect.iscode, self.state.func_id.code.co_consts))
+        skipped = _NEEDLESS_PASSES if has_closures else _NEEDLESS_PASSES | _CLOSURE_PASSES
+        pipeline = compiler.DefaultPassBuilder.define_nopython_pipeline(self.state)
+        pipeline.passes = [step for step in pipeline.passes if step[0] not in skipped]
+        pipeline.finalize()
+        return [pipeline]
+
     def compile_extra(self, function: Callable[..., object]) -> CompileResult:
         context = self.state.targetctx
         self.state.library = library = _Draft(context.codegen(), function.__qualname__)
@@ -116,19 +141,18 @@ def _collector_paused() -> Iterator[None]:
 
 
 class Linking(compiler.Compiler):
+    @_collector_paused()
     def compile_extra(self, function: Callable[..., object]) -> CompileResult:
         context, drafts = self.state.targetctx, function.drafts  # type: ignore[attr-defined]
-        with _collector_paused():
-            drafts.compile(self.state.args)
+        drafts.compile(self.state.args)
         draft = drafts.overloads[tuple(self.state.args)]
         description, environment = draft.fndesc, Environment.from_fndesc(draft.fndesc)
         library = _Program(context.codegen(), function.__qualname__)
         library.enable_object_caching()
         library.entrances = (description.llvm_func_name, description.llvm_cpython_wrapper_name)
         library.add_linking_library(draft.library)
-        context.declare_env_global(
-            module := library.create_ir_module("environment"), context.get_env_name(description)
-        )
+        module = library.create_ir_module("environment")
+        context.declare_env_global(module, context.get_env_name(description))
         library.add_ir_module(module)
         with context.push_code_library(library):
             context.create_cpython_wrapper(
