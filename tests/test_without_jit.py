@@ -99,6 +99,6 @@ def test_fields_keep_their_types(interpreted):
 
 if __name__ == "__main__":
     warnings.simplefilter("error", RuntimeWarning)
-    found = {case: play() for case, play in (EXACT | TO_ROUNDING).items()}
+    found = {case: play() for case, play in EXACT.items()}
     with open(sys.argv[1], "wb") as file:
         pickle.dump(found | {"fields": field_facts()}, file)

@@ -102,7 +102,6 @@ _NEEDLESS_PASSES = {
     untyped_passes.LiteralUnroll,
     untyped_passes.LiteralPropagationSubPipelinePass,
     untyped_passes.RewriteSemanticConstants,
-    untyped_passes.DeadBranchPrune,
     typed_passes.NopythonRewrites,
     typed_passes.DumpParforDiagnostics,
 }
@@ -113,6 +112,8 @@ class Drafting(compiler.Compiler):
     def define_pipelines(self) -> list[PassManager]:
         has_closures = any(map(inspect.iscode, self.state.func_id.code.co_consts))
         skipped = _NEEDLESS_PASSES if has_closures else _NEEDLESS_PASSES | _CLOSURE_PASSES
+        if not any(isinstance(kind, types.NoneType | types.Omitted) for kind in self.state.args):
+            skipped = skipped | {untyped_passes.DeadBranchPrune}
         pipeline = compiler.DefaultPassBuilder.define_nopython_pipeline(self.state)
         pipeline.passes = [step for step in pipeline.passes if step[0] not in skipped]
         pipeline.finalize()
