@@ -32,8 +32,8 @@ LISTED |= dict(zip("xyz", PEOPLE.features.reshape(-1, 3).T))
 every_principal = pytest.mark.parametrize("name", PRINCIPALS)
 
 
-def new(name):
-    facts = {"arms": 3, "dim": 3, "horizon": 600, "max_payment": 1.0, "values": VALUES, "seed": 1}
+def new(name, weeks=20):
+    facts = {"arms": 3, "dim": 3, "horizon": weeks * SIZE, "max_payment": 1.0, "values": VALUES, "seed": 1}
     return make_principal({"type": name} | NEEDED.get(name, {}), **facts)
 
 
@@ -75,7 +75,9 @@ def test_a_restored_or_pickled_principal_carries_on(name):
 
 @pytest.mark.parametrize("name", [name for name in PRINCIPALS if name != "no-offer"])
 def test_every_principal_that_pays_gets_the_best_option_taken(name):
-    late = play(new(name), 20)[-1].payments
+    # Contextual IPA asks one question a batch, and has some forty to ask.
+    weeks = 100 if name == "contextual-ipa" else 20
+    late = play(new(name, weeks), weeks)[-1].payments
     assert np.mean((TASTES + late).argmax(axis=1) == 1) > 0.7
 
 

@@ -87,7 +87,7 @@ class RidgeBandit(Compiled):
             for feature in range(dim):
                 entries = load_down(actions, first, feature)
                 store(entries, columns, feature, 0)
-                means += self.estimate[feature] * entries
+                means = means + self.estimate[feature] * entries
             for row in range(0, dim, 4):
                 a, b, c, d = four_images(root, row, columns)
                 b, c, d = (
@@ -95,7 +95,7 @@ class RidgeBandit(Compiled):
                     c * (1.0 * (row + 2 < dim)),
                     d * (1.0 * (row + 3 < dim)),
                 )
-                squares += (a * a + b * b) + (c * c + d * d)
+                squares = squares + ((a * a + b * b) + (c * c + d * d))
             options, scores = lane_numbers() + 1.0 * first, means + radius * roots(squares)
             scores = where_above(options, len(actions) - 1.0, -np.inf, scores - load_part(prices, first))
             best, leaders = greater(best, scores), where_above(scores, best, options, leaders)

@@ -218,9 +218,9 @@ def _define_operator(function: Callable[..., object], name: str) -> None:
     instruction(_LANES, build, pairs)(function)
 
 
+# There is no `+=`: in Python it would change the lanes in place, under every name that they have.
 for _function, _name in {
     operator.add: "fadd",
-    operator.iadd: "fadd",
     operator.sub: "fsub",
     operator.mul: "fmul",
     operator.truediv: "fdiv",

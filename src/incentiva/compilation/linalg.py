@@ -44,7 +44,7 @@ def padded(length: int) -> int:
 def dot(left: Floats, right: Floats) -> float:
     totals = each(0.0)
     for first in range(0, len(left), LANES):
-        totals += load_part(left, first) * load_part(right, first)
+        totals = totals + load_part(left, first) * load_part(right, first)
     return sum_of(totals)
 
 
@@ -94,7 +94,7 @@ def longest_row(matrix: Floats) -> float:
         squares = each(0.0)
         for column in range(matrix.shape[1]):
             entries = load_down(matrix, first, column)
-            squares += entries * entries
+            squares = squares + entries * entries
         longest = greater(longest, squares)
     return math.sqrt(greatest_of(longest))
 
@@ -108,7 +108,7 @@ def extent(matrix: Floats) -> float:
         squares = each(0.0)
         for column in range(matrix.shape[1]):
             gaps = load_down(matrix, first, column) - matrix[0, column]
-            squares += gaps * gaps
+            squares = squares + gaps * gaps
         longest = greater(longest, squares)
     return math.sqrt(greatest_of(longest))
 
@@ -127,7 +127,7 @@ def products(matrix: Floats, first: int, vector: Floats) -> Lanes:
     """One set of lanes of matrix @ vector, each summed in order. Those past the last row repeat it."""
     totals = each(0.0)
     for column in range(matrix.shape[1]):
-        totals += vector[column] * load_down(matrix, first, column)
+        totals = totals + vector[column] * load_down(matrix, first, column)
     return totals
 
 
@@ -152,7 +152,7 @@ def combine_into(result: Floats, weights: Floats, rows: Floats) -> None:
     for first in range(0, rows.shape[1], LANES):
         totals = each(0.0)
         for row in range(len(rows)):
-            totals += weights[row] * load_part(rows, row, first)
+            totals = totals + weights[row] * load_part(rows, row, first)
         store_part(totals, result, first)
 
 
@@ -222,7 +222,7 @@ def column_norms(matrix: Floats) -> Floats:
         squares = each(0.0)
         for row in range(len(matrix)):
             entries = load_part(matrix, row, first)
-            squares += entries * entries
+            squares = squares + entries * entries
         store_part(roots(squares), result, first)
     return result
 

@@ -127,7 +127,7 @@ class Cloud(Compiled):
         for axis in range(dim):
             totals = each(0.0)
             for first in range(0, size, LANES):
-                totals += load(points, axis, first)
+                totals = totals + load(points, axis, first)
             mean[axis] = sum_of(totals) / size
             for first in range(0, size, LANES):
                 store(load(points, axis, first) - mean[axis], points, axis, first)
@@ -200,7 +200,7 @@ def _walk(
                 for half in range(0, BLOCK, LANES):
                     along, room = each(0.0), load(rooms, half)
                     for row in range(axis, dim):  # The frame is lower triangular.
-                        along += frame[row, axis] * load(places, row, half)
+                        along = along + frame[row, axis] * load(places, row, half)
                     half_chord = roots(along * along + length * greater(room, 0.0))
                     low = greater(low, (along + half_chord) * (-1 / length))
                     high = lesser(high, (half_chord - along) * (1 / length))

@@ -118,7 +118,7 @@ def _squared_distances(columns: Floats, one: int, first: int) -> Lanes:
     squares = each(0.0)
     for row in range(len(columns)):
         gaps = load(columns, row, first) - columns[row, one]
-        squares += gaps * gaps
+        squares = squares + gaps * gaps
     return squares
 
 

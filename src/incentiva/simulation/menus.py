@@ -97,7 +97,7 @@ def _scales_to_sphere(scales: Floats, draws: Floats) -> None:
         squares = each(0.0)
         for feature in range(draws.shape[1]):
             entries = load_down(draws, first, feature)
-            squares += entries * entries
+            squares = squares + entries * entries
         store(where_above(squares, 0.0, 1.0 / roots(squares), 0.0), scales, first)
 
 
