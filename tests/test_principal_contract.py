@@ -79,6 +79,7 @@ def test_every_principal_that_pays_gets_the_best_option_taken(name):
     weeks = 100 if name == "contextual-ipa" else 20
     late = play(new(name, weeks), weeks)[-1].payments
     assert np.mean((TASTES + late).argmax(axis=1) == 1) > 0.7
+    assert late.max() <= 1, "the search has ended"
 
 
 @pytest.mark.parametrize("kind", [*SETTINGS, *GAMES.values()], ids=lambda kind: kind.__name__)

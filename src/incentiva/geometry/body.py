@@ -32,6 +32,16 @@ class Body(Compiled):
         self.offsets[self.count] = offset
         self.count += 1
 
+    def has_face(self, normal: Floats, offset: float) -> bool:
+        """Whether a face with this very normal is already as far in."""
+        for face in range(self.count):
+            matches = self.offsets[face] <= offset
+            for axis in range(len(normal)):
+                matches &= self.normals[face, axis] == normal[axis]
+            if matches:
+                return True
+        return False
+
     def remove(self, index: int) -> None:
         self.count -= 1
         copy_into(self.normals[index], self.normals[self.count])

@@ -91,6 +91,9 @@ class KnowledgeSet(Compiled):
         self.normal.fill(0.0)
         add_scaled(self.normal, 1 / length, direction)
         self.offset = offset / length + _SLACK * self.body.radius
+        # Copies of one cut, as from a batch of equal menus, would crowd out every other face.
+        if self.body.has_face(self.normal, self.offset):
+            return True
         self._impose()
         return self.is_consistent
 
