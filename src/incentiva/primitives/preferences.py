@@ -47,20 +47,8 @@ class Preferences(Compiled):
 @kernel
 @inline
 def write_worths(values: Floats, weights: Floats, menu: Floats) -> None:
-    """The `worth` of every option, to the same bit."""
+    """What each option is worth under `weights`. A menu without features is one of fixed arms."""
     if menu.shape[1]:
         apply_into(values, menu, weights)
     else:
-        copy_into(values, weights)
-
-
-@kernel
-@inline
-def worth(weights: Floats, menu: Floats, option: int) -> float:
-    """What an option is worth under `weights`. A menu without features is one of fixed arms."""
-    if menu.shape[1] == 0:
-        return weights[option]
-    total = 0.0
-    for feature in range(menu.shape[1]):
-        total += weights[feature] * menu[option, feature]
-    return total
+        copy_into(values, weights[: len(menu)])
