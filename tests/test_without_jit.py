@@ -15,7 +15,7 @@ from incentiva.principals.catalogue import PRINCIPALS
 ARMS = [0.64, 0.99, 0.73, 0.61, 0.59], [0.30, 0.24, 0.88, 0.07, 0.65]
 FEATURES = [0.8, -0.2], [-0.6, 0.8]
 ON_ARMS = ["ipa", "oracle", "epsilon-greedy", "adaptive-ipa"]
-ON_MENUS = ["contextual-ipa", "contextual-oracle", "adaptive-contextual-ipa"]
+ON_MENUS = ["contextual-ipa", "contextual-oracle", "adaptive-contextual-ipa", "printed-contextual-ipa"]
 ON_PEOPLE = {name: {"type": name} for name in ("population", "no-offer", "ab-test", "grid")}
 ON_PEOPLE["fixed-offer"] = {"type": "fixed-offer", "payments": [0, 0.3]}
 
