@@ -7,12 +7,14 @@ from incentiva.bandits.linear_thompson import LinearThompson
 from incentiva.bandits.moss import MOSS
 from incentiva.bandits.oful import CWOFUL, OFUL
 from incentiva.bandits.own import BlackBox, OwnLinearBandit, OwnPricedBandit
+from incentiva.bandits.retaught import Retaught
+from incentiva.bandits.river import RiverPolicy
 from incentiva.bandits.thompson import Thompson
 from incentiva.bandits.ucb import UCB
 from incentiva.core.contracts import LinearBandit, PricedBandit
 from incentiva.core.errors import IncentivaError
 from incentiva.core.parts import Registry, Spec, is_builtin, parameters, require_methods
-from incentiva.primitives.streams import Purpose, build_seeded
+from incentiva.primitives.streams import Purpose, Stream, build_seeded
 
 __all__ = ["CWOFUL", "KLUCB", "MOSS", "OFUL", "UCB", "AutoMOSS", "AutoOFUL", "LinearThompson", "Thompson"]
 
@@ -28,6 +30,8 @@ LINEAR_BANDITS: Registry = {
 def priced_bandit(spec: Spec, arms: int, seed: int, **facts: object) -> PricedBandit:
     """The bandit that `spec` names, behind the `PricedBandit` contract."""
     bandit = build_seeded("bandit", spec, BANDITS, seed, Purpose.BANDIT, arms=arms, **facts)
+    if hasattr(bandit, "pull") and not hasattr(bandit, "select"):
+        bandit = RiverPolicy(bandit, arms, Stream(seed, Purpose.BANDIT), facts.get("reward_bound", 1.0))
     require_methods("bandit for fixed arms", bandit, "select", "update")
     if parameters(bandit.select):
         raise IncentivaError(
@@ -38,6 +42,12 @@ def priced_bandit(spec: Spec, arms: int, seed: int, **facts: object) -> PricedBa
     if is_builtin(type(bandit)):
         return bandit
     return (OwnPricedBandit if hasattr(bandit, "set_price") else BlackBox)(bandit, arms)
+
+
+def repriced_bandit(spec: Spec, arms: int, seed: int, **facts: object) -> PricedBandit:
+    """As `priced_bandit`, for a principal that keeps revising its prices."""
+    bandit = priced_bandit(spec, arms, seed, **facts)
+    return Retaught(bandit.inner, arms) if type(bandit) is BlackBox else bandit
 
 
 def linear_bandit(spec: Spec, dim: int, seed: int, **facts: object) -> LinearBandit:

@@ -12,7 +12,7 @@ from incentiva.core.contracts import RewardFeed
 from incentiva.core.validation import MAX_ARMS, number, positive, whole
 
 # The variance of all arms counts as this many rewards of each.
-_BORROWED = 8
+_BORROWED = 30
 # As a share of `reward_bound`, the noise that is assumed before any has been seen.
 _HUNCH_SHARE = 0.3
 # Until any two rewards differ, an arm may hide a prize of five times that noise: this many times its variance.
@@ -28,7 +28,7 @@ _EXPLORATION = 1.2
 _EARLY_EXPLORATION = 6
 _EARLY_REWARDS = 4
 # Every arm is tried once more for each doubling of T/K past this. With fewer rounds, some arms go untried.
-_ROUNDS_PER_FORCED_TRY = 25
+_ROUNDS_PER_FORCED_TRY = 100
 
 # A bonus is renewed when its count has grown by one part in this many, which moves it by about 3%.
 _BONUS_PARTS = 16
@@ -44,17 +44,22 @@ _MOST_SAY_ON_PRIOR = 4.0
 # Fewer arms than this say too little about the rest to shrink them toward.
 _FEWEST_ARMS_FOR_PRIOR = 8
 # Too narrow a prior hides the best arm. So its variance is widened by this share of σ²/√(arms tried), which is
-# about its sampling error, and by this share of the hunch.
+# about its sampling error, and by the hunch.
 _PRIOR_ERROR_SHARE = 0.3
-_PRIOR_HUNCH_SHARE = 0.25
 # At this T/K the prior has half its weight. It fades, so that an arm unlike the others is still found.
-_PLENTIFUL_ROUNDS = 400
+_PLENTIFUL_ROUNDS = 4000
+
+# An arm with skewed rewards leans on the others' skew until it has shown about this many prizes of its own.
+_BORROWED_PRIZES = 3
+# The least c for skewed rewards, whose variance is most understated just when their mean is.
+_SKEWED_EXPLORATION = 1.6
 
 
 class AutoMOSS(Compiled):
-    """The index is mean + σ·√(c·log(1 + max(T / (K·n), 1)) / n), with three changes.
+    """The index is mean + σ·√(c·log(1 + max(T / (K·n), 1)) / n), with four changes.
 
     - Each arm's σ is estimated from its own rewards and those of the others.
+    - Where rewards are rare or skewed, σ is the one that the arm would have if its mean were as high as its index.
     - With few rounds for each arm, means are shrunk to (ΣX + n₀·μ₀) / (n + n₀), where μ₀ is the mean of
       all arms and n₀ is σ² over the variance between them. Some arms then go untried.
     - Past the horizon, T doubles.
@@ -77,6 +82,8 @@ class AutoMOSS(Compiled):
         self.counts = np.zeros(self.arms)
         self.totals = np.zeros(self.arms)
         self.squares = np.zeros(self.arms)
+        #: Each arm's lowest reward.
+        self.floors = np.full(self.arms, np.inf)
         self.prices = np.zeros(self.arms)
         self.bonuses = np.full(self.arms, np.inf)
         self.bonus_due = np.zeros(self.arms)
@@ -89,6 +96,7 @@ class AutoMOSS(Compiled):
         # What the last survey of all arms found.
         self.prior_mean = self.prior_count = 0.0
         self.fewest_tries = 1.0
+        self.jump = self.height = 0.0
 
     @inline
     def select(self) -> int:
@@ -106,6 +114,7 @@ class AutoMOSS(Compiled):
             self.origin = reward
         excess = reward - self.origin
         self.reach = max(self.reach, abs(excess))
+        self.floors[arm] = min(self.floors[arm], excess)
         self._store(arm, 1, self.totals[arm] + excess, self.squares[arm] + excess * excess)
 
     @inline
@@ -114,13 +123,13 @@ class AutoMOSS(Compiled):
         if arm != self.ranking.leader or limit <= 0:
             return 0
         total, squares, count = self.totals[arm], self.squares[arm], self.counts[arm]
-        reach = self.reach
+        reach, floor = self.reach, self.floors[arm]
         rounds, offset, rival = 0, self.bonuses[arm] - self.prices[arm], self.ranking.runner_up_score
         while rounds == 0 or (rounds < limit and self._shrunk(total, count) + offset > rival):
             excess = feed.next_reward() - self.origin
             total, squares, count, rounds = total + excess, squares + excess * excess, count + 1, rounds + 1
-            reach = max(reach, abs(excess))
-        self.reach = reach
+            reach, floor = max(reach, abs(excess)), min(floor, excess)
+        self.reach, self.floors[arm] = reach, floor
         self._store(arm, rounds, total, squares)
         return rounds
 
@@ -172,6 +181,32 @@ class AutoMOSS(Compiled):
         """The sum of squared deviations from the arm's mean."""
         return max(self.squares[arm] - squared(self.totals[arm]) / max(self.counts[arm], 1), 0.0)
 
+    @inline
+    def _is_constant(self, arm: int) -> bool:
+        return self._scatter(arm) <= _ROUNDING * self.squares[arm]
+
+    @inline
+    def _height(self, arm: int) -> float:
+        """How far the arm's mean is above its lowest reward."""
+        return 0.0 if self._is_constant(arm) else self.totals[arm] / self.counts[arm] - self.floors[arm]
+
+    def _leaning(self, arm: int) -> float:
+        """How far to take the arm for as skewed as the rest: fully, if it has won little or earns as much."""
+        height = self._height(arm)
+        if not 0 < height < self.height:
+            return 1.0
+        prizes = squared(self.counts[arm] * height) / self._scatter(arm)
+        return max(_BORROWED_PRIZES / (_BORROWED_PRIZES + prizes), height / self.height)
+
+    def _jump(self, arm: int) -> float:
+        """How fast the arm's variance would grow with its mean: about the size of a rare prize.
+
+        Of all rewards with this floor, mean and variance, a lottery between two values most often looks too
+        low. This is that lottery's third moment over its second, which is nil unless rewards are skewed upward.
+        """
+        height = self._height(arm)
+        return max(self._scatter(arm) / self.counts[arm] / height - height, 0.0) if height > 0 else 0.0
+
     def _renew_bonus(self, arm: int) -> None:
         rarely_runs()
         count = self.counts[arm]
@@ -180,16 +215,23 @@ class AutoMOSS(Compiled):
             self.bonuses[arm] = np.inf
             return
         variance = self.variance if self.rounds else self.hunch
+        jump, leaning = self._jump(arm), self._leaning(arm)
+        jump += leaning * max(self.jump - jump, 0.0)
         if not self.knows_noise:
             scatter = self._scatter(arm) + _BORROWED * variance + self.hunch
-            if self._scatter(arm) <= _ROUNDING * self.squares[arm]:
+            if self._is_constant(arm):
                 # It may be a lottery not yet won: like the others or, if no reward has differed yet, a large one.
                 scatter += squared(self.reach) / 2 if self.reach else _UNSEEN_PRIZE * self.hunch
             variance = scatter / (max(count - 1, 0) + _BORROWED)
         count += self.prior_count + self.awaited[arm]
-        shortfall = math.log(1 + max(self.horizon / (self.arms * count), 1.0))
         exploration = _EXPLORATION + _EARLY_EXPLORATION / (count + _EARLY_REWARDS)
-        self.bonuses[arm] = math.sqrt(exploration * variance * shortfall / count)
+        if squared(jump) > variance:
+            variance = max(variance, leaning * self.variance)
+            exploration = max(exploration, _SKEWED_EXPLORATION)
+        width = exploration * math.log(1 + max(self.horizon / (self.arms * count), 1.0)) / count
+        # The bonus b solves b² = width·(σ² + jump·b): a higher mean would come with a higher variance.
+        lift = width * jump / 2
+        self.bonuses[arm] = lift + math.sqrt(squared(lift) + width * variance)
 
     def _survey(self) -> None:
         """Estimate what the arms have in common."""
@@ -198,15 +240,17 @@ class AutoMOSS(Compiled):
         self.survey_due = self.rounds + 1 + self.rounds // parts
         while self.horizon < self.rounds:
             self.horizon *= 2
-        scatter = freedom = tried = 0.0
+        scatter = freedom = tried = jumps = heights = 0.0
         for arm in range(self.arms):
             count = self.counts[arm]
             tried += count > 0
+            jumps, heights = jumps + count * self._jump(arm), heights + count * self._height(arm)
             if count > 1:
                 say = min(count - 1, _MOST_SAY_ON_NOISE)
                 scatter, freedom = scatter + say * self._scatter(arm) / (count - 1), freedom + say
         if not self.knows_noise:
             self.variance = (scatter + self.hunch) / (freedom + 1)
+        self.jump, self.height = jumps / self.rounds, heights / self.rounds
         rounds_each = self.horizon / self.arms
         self.fewest_tries = max(math.floor(math.log2(rounds_each / _ROUNDS_PER_FORCED_TRY)), 0.0)
         self._fit_prior(tried, rounds_each)
@@ -228,7 +272,7 @@ class AutoMOSS(Compiled):
         spread = (
             max(second / weight - squared(self.prior_mean), 0.0)
             + _PRIOR_ERROR_SHARE * self.variance / math.sqrt(tried)
-            + _PRIOR_HUNCH_SHARE * self.hunch
+            + self.hunch
         )
         scarcity = 1 / (1 + squared(rounds_each / _PLENTIFUL_ROUNDS))
         is_known = spread > 0 and tried >= min(self.arms, _FEWEST_ARMS_FOR_PRIOR)

@@ -4,15 +4,14 @@ import math
 
 import numpy as np
 
-from incentiva.bandits import priced_bandit
-from incentiva.bandits.own import BlackBox
+from incentiva.bandits import repriced_bandit
 from incentiva.compilation import inline, rarely_runs
 from incentiva.core.contracts import SEVERAL, Bid, Floats, PricedBandit, RewardFeed
-from incentiva.core.errors import IncentivaError
 from incentiva.core.parts import Spec
 from incentiva.core.validation import MAX_ARMS, checked_seed, number, positive, whole
 from incentiva.principals.arms.base import ArmPrincipal
 from incentiva.principals.arms.brackets import GALLOP, Brackets
+from incentiva.principals.arms.margins import SPELL, Margins
 from incentiva.principals.policy import PROMPT_AUDIT, BasePolicy, audit_interval, next_side_audit, rounds_left
 
 # As a share of max_payment: enough to break a tie, and too little to matter.
@@ -33,6 +32,10 @@ _OPEN_PROBES = 40
 # Both are hopeful, so that no arm is dropped for a price that has not been searched.
 _QUOTED_SHARE = 0.3
 _QUOTED_FIRST_SHARE = 0.6
+# Only this share of a margin is quoted, because a margin that overshoots comes down only while its arm is played.
+_QUOTED_MARGIN_SHARE = 0.5
+# A margin is a few times the agent's noise, so this share of it is about as fine as replies can place a price.
+_BLURRED_MARGIN_SHARE = 0.3
 # The cost of a refusal is uncertain, so this share of the price is added to it. For that, a price is at least
 # the second share of max_payment.
 _REFUSAL_SHARE = 0.1
@@ -61,6 +64,7 @@ class AdaptiveIPAPolicy(BasePolicy):
         self.horizon = horizon
         self.max_payment = max_payment
         self.brackets = Brackets(arms, max_payment)
+        self.margins = Margins(arms)
         self.rounds = 0
         self.first_share = min(_HIGHEST_FIRST_SHARE, horizon / arms / _FIRST_PROBE_ROUNDS)
         # An arm is paid its `standing` offer until its trust reaches `review_due`.
@@ -144,24 +148,28 @@ class AdaptiveIPAPolicy(BasePolicy):
             doubt = _QUOTED_SHARE * min(doubt, self._tolerance(arm))
         else:
             doubt = _QUOTED_FIRST_SHARE * self.first_share * doubt
-        price = brackets.lower[arm] + doubt
+        price = brackets.lower[arm] + doubt + _QUOTED_MARGIN_SHARE * self.margins.sizes[arm]
         self.bandit.set_price(arm, np.inf if brackets.out_of_reach[arm] else price)
         self.review_due[arm] = 0
 
-    def _refusal_cost(self, arm: int) -> float:
-        """What is lost when the agent takes its favourite instead. It is never taken to be nil."""
-        price, refuge = self.brackets.upper[arm], self.brackets.refuge
+    def _refusal_cost(self, arm: int, price: float, refuge: int) -> float:
+        """What is lost when the agent takes `refuge` instead. It is never taken to be nil."""
         gain = 0.0 if refuge < 0 else self.bandit.mean(arm) - price - self.bandit.mean(refuge)
         return max(gain, 0.0) + _REFUSAL_SHARE * max(price, _LEAST_PRICE * self.max_payment)
 
     def _tolerance(self, arm: int) -> float:
+        """How finely the price is worth knowing."""
+        return max(self._overpayment_allowed(arm), _BLURRED_MARGIN_SHARE * self.margins.sizes[arm])
+
+    def _overpayment_allowed(self, arm: int) -> float:
         """The overpayment a round that is too small to be worth a refusal."""
         trust = self.brackets.trust[arm] + self.awaited[arm] + 1
         if self.brackets.has_moved:
             rounds_ahead = _MOVING_SHARE * trust
         else:
             rounds_ahead = min(trust * (1 + trust / _STAYING_POWER), rounds_left(self.horizon, self.rounds))
-        return _PROBE_PAYBACK * self._refusal_cost(arm) / rounds_ahead
+        cost = self._refusal_cost(arm, self.brackets.upper[arm], self.brackets.refuge)
+        return _PROBE_PAYBACK * cost / rounds_ahead
 
     def _review(self, arm: int, payments: Floats) -> Bid:
         rarely_runs()
@@ -182,15 +190,15 @@ class AdaptiveIPAPolicy(BasePolicy):
                     share = 1 - _PROBE_SHARE
                 share = (share + awaited * _GOLDEN_STEP) % 1
                 return Bid(arm, lower + share * (upper - lower), True)
-        margin = min(tolerance, self.max_payment - upper) if brackets.has_moved and upper > 0 else 0.0
-        self.standing[arm] = upper + margin + tie_break
+        drift = self._overpayment_allowed(arm) if brackets.has_moved and upper > 0 else 0.0
+        amount = self.margins.add_to(arm, upper + drift, trust, awaited)
+        self.standing[arm] = min(amount, self.max_payment) + tie_break
         if brackets.refusals_in_a_row[arm]:
             return Bid(arm, self.standing[arm], False)
-        self.review_due[arm] = (
-            trust
-            + 1
-            + min(math.floor(trust / _REVIEW_PARTS), max(self.low_audit_due - self.rounds, 0) or trust)
-        )
+        quiet = min(math.floor(trust / _REVIEW_PARTS), max(self.low_audit_due - self.rounds, 0) or trust)
+        if self.margins.sizes[arm]:
+            quiet = min(quiet, SPELL - 1 - int(trust) % SPELL)
+        self.review_due[arm] = trust + 1 + quiet
         if self.rounds < self.side_audit_due:
             return Bid(arm, self.standing[arm], False)
         # Every other arm is offered what it has refused. That is free, unless one has become cheaper.
@@ -210,14 +218,21 @@ class AdaptiveIPAPolicy(BasePolicy):
                 brackets.refusals_in_a_row[choice] = 0
         elif choice == arm:
             contradicted = brackets.accepted(arm, bid.amount)
+            self.margins.accepted(arm, bid.amount)
         else:
             step = GALLOP * max(self._tolerance(arm), brackets.upper[arm] - brackets.lower[arm])
             contradicted = brackets.refused(arm, bid.amount, choice, step, self.rounds)
+            if brackets.is_rising[arm]:
+                self.margins.forget_refusals(arm)
+            elif bid.amount > brackets.upper[arm] and brackets.lower[choice] <= self._tolerance(arm):
+                # Only a near rival can be outbid by a margin.
+                self.margins.refused(arm, self._refusal_cost(arm, bid.amount, choice))
             self._quote(arm)
         self._quote(choice)
         if contradicted:
             self.contradictions += 1
-            delay = 0 if arm == SEVERAL else PROMPT_AUDIT
+            # The more often the agent errs, the less a contradiction says about the other prices.
+            delay = 0 if arm == SEVERAL else PROMPT_AUDIT * (1 + brackets.slips)
             self.side_audit_due = min(self.side_audit_due, self.rounds + delay)
 
 
@@ -229,10 +244,11 @@ class AdaptiveIPA(ArmPrincipal):
         horizon: How many rounds are expected. The principal carries on after them.
         max_payment: An upper bound on every arm's price.
         noise: The scale of the rewards' noise. The default bandit estimates it if it is not given.
-        bandit: As for `IPA`, but one of your own needs `set_price`, because prices keep changing here.
+        bandit: As for `IPA`. One of your own without `set_price` is taught afresh when prices have moved.
     """
 
     stops_at_horizon = False
+    model_version = 2
 
     def __init__(
         self,
@@ -247,13 +263,8 @@ class AdaptiveIPA(ArmPrincipal):
         arms, horizon = whole("arms", arms, 1, MAX_ARMS), whole("horizon", horizon)
         max_payment = positive("max_payment", max_payment)
         noise = None if noise is None else number("noise", noise, low=0)
-        learner = priced_bandit(
-            bandit, arms, checked_seed(seed), horizon=horizon, noise=noise, reward_bound=max_payment
-        )
-        if type(learner) is BlackBox:
-            raise IncentivaError(
-                "AdaptiveIPA keeps revising its prices, so its bandit needs set_price(arm, price)"
-            )
+        facts = {"horizon": horizon, "noise": noise, "reward_bound": max_payment}
+        learner = repriced_bandit(bandit, arms, checked_seed(seed), **facts)
         super().__init__(AdaptiveIPAPolicy(arms, horizon, max_payment, learner), horizon, arms, max_payment)
 
     @property
