@@ -27,7 +27,7 @@ def against_the_paper() -> None:
     runs = np.array(
         [inc.simulate(inc.AdaptiveIPA(5, HORIZON), TABLE_3, seed=SEED + n).regret for n in range(10_000)]
     )
-    report("Table 3, mean of 10,000 runs", runs.mean(), at_most=65)
+    report("Table 3, mean of 10,000 runs", runs.mean(), at_most=63)
     report("  runs above 1,000", 100 * np.mean(runs > 1000), "%", at_most=0.1)
     for arms, count in ((5, 2000), (20, 600), (100, 200)):
         game = inc.Game("random", "random", arms=arms)

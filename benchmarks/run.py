@@ -11,6 +11,7 @@ PARTS = [
     "arms",
     "contextual",
     "adaptive",
+    "safety_arms",
     "populations",
     "fitting",
     "personal",

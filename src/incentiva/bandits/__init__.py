@@ -31,7 +31,8 @@ def priced_bandit(spec: Spec, arms: int, seed: int, **facts: object) -> PricedBa
     """The bandit that `spec` names, behind the `PricedBandit` contract."""
     bandit = build_seeded("bandit", spec, BANDITS, seed, Purpose.BANDIT, arms=arms, **facts)
     if hasattr(bandit, "pull") and not hasattr(bandit, "select"):
-        bandit = RiverPolicy(bandit, arms, Stream(seed, Purpose.BANDIT), facts.get("reward_bound", 1.0))
+        rng, max_payment = Stream(seed, Purpose.BANDIT), facts.get("reward_bound", 1.0)
+        return BlackBox(RiverPolicy(bandit, arms, rng, max_payment), arms)
     require_methods("bandit for fixed arms", bandit, "select", "update")
     if parameters(bandit.select):
         raise IncentivaError(

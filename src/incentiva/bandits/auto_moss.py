@@ -51,8 +51,11 @@ _PLENTIFUL_ROUNDS = 4000
 
 # An arm with skewed rewards leans on the others' skew until it has shown about this many prizes of its own.
 _BORROWED_PRIZES = 3
-# The least c for skewed rewards, whose variance is most understated just when their mean is.
-_SKEWED_EXPLORATION = 1.6
+# Prizes are uneven if the largest is this many times the usual one. Their variance is then most understated
+# just when their mean is, so c is at least the second number.
+_UNEVEN_PRIZES, _UNEVEN_EXPLORATION = 1.5, 1.6
+# With even prizes the variance is known, and a tail bound needs its value only about halfway up to the index.
+_EVEN_JUMP_SHARE = 0.6
 
 
 class AutoMOSS(Compiled):
@@ -227,7 +230,10 @@ class AutoMOSS(Compiled):
         exploration = _EXPLORATION + _EARLY_EXPLORATION / (count + _EARLY_REWARDS)
         if squared(jump) > variance:
             variance = max(variance, leaning * self.variance)
-            exploration = max(exploration, _SKEWED_EXPLORATION)
+            if self.reach > _UNEVEN_PRIZES * (self.jump + 2 * self.height):
+                exploration = max(exploration, _UNEVEN_EXPLORATION)
+            else:
+                jump *= _EVEN_JUMP_SHARE
         width = exploration * math.log(1 + max(self.horizon / (self.arms * count), 1.0)) / count
         # The bonus b solves b² = width·(σ² + jump·b): a higher mean would come with a higher variance.
         lift = width * jump / 2

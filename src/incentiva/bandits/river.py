@@ -2,6 +2,7 @@
 
 from typing import Protocol
 
+from incentiva.compilation import Compiled
 from incentiva.core.errors import IncentivaError
 from incentiva.core.parts import parameters, require_methods
 from incentiva.core.validation import positive
@@ -14,18 +15,18 @@ class Puller(Protocol):
     def update(self, arm: int, reward: float) -> object: ...
 
 
-class RiverPolicy:
+class RiverPolicy(Compiled):
     def __init__(self, policy: Puller, arms: int, rng: Stream, max_payment: object) -> None:
         require_methods("river policy", policy, "pull", "update")
         if "context" in parameters(policy.update):
             raise IncentivaError(f"{type(policy).__name__} is no bandit for fixed arms: it needs a context")
-        self.policy, self.arms, self.rng = policy, arms, rng
+        self.policy, self.arm_ids, self.rng = policy, range(arms), rng
         self.max_payment = positive("max_payment", max_payment)
         # River's Beta takes any reward but 0 for a success, so it could never see a price.
         self.counts_successes = type(getattr(policy, "reward_obj", None)).__name__ == "Beta"
 
     def select(self) -> int:
-        return self.policy.pull(list(range(self.arms)))
+        return self.policy.pull(list(self.arm_ids))
 
     def update(self, arm: int, reward: float) -> None:
         self.policy.update(int(arm), self._success(reward) if self.counts_successes else float(reward))

@@ -184,7 +184,9 @@ class AdaptiveIPAPolicy(BasePolicy):
                 # An overpaid agent never complains, so now and then the offer is too low.
                 self.low_audit_due = self.rounds + audit_interval(self.horizon, self.rounds)
                 return Bid(arm, lower - tolerance, True)
-            if upper - lower > max(tolerance, tie_break) and awaited < _OPEN_PROBES:
+            # A noisy agent's replies to many probes at once would only contradict each other.
+            most_open = 1 if self.margins.sizes[arm] else _OPEN_PROBES
+            if upper - lower > max(tolerance, tie_break) and awaited < most_open:
                 share = _PROBE_SHARE if trust else self.first_share
                 if lower == 0 and brackets.accepted_probes[arm] >= _ACCEPTED_BEFORE_DIVING:
                     share = 1 - _PROBE_SHARE
