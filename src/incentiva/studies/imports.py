@@ -27,9 +27,9 @@ def is_installed(file: str) -> bool:
 
 def imported_code(root: ModuleType) -> dict[str, str]:
     """A digest for each module that `root` leads to. Another installed package stands as its version."""
-    package, file = root.__name__.partition(".")[0], getattr(root, "__file__", None)
-    folders = [str(Path(file).parent)] if file else []
-    waiting = list(_imports_of(Path(file), root.__package__ or "", False) if file else _held_by(root))
+    package, file = root.__name__.partition(".")[0], _file_of(root.__name__, [])
+    folders = [str(file.parent)] if file else []
+    waiting = list(_imports_of(file, root.__package__ or "", False) if file else _held_by(root))
     found: dict[_Import, str] = {}
     while waiting:
         name, is_late = each = waiting.pop()
@@ -62,15 +62,18 @@ def _file_of(name: str, folders: list[str]) -> Path | None:
 
 
 def _held_by(module: ModuleType) -> Iterator[_Import]:
-    """A notebook has no file to read, but its names show where they came from."""
+    """A notebook has no file to read, but its names show where they came from.
+
+    Installed packages are left out, or importing one in a later cell would make it another study.
+    """
     for value in list(vars(module).values()):
         name = value.__name__ if inspect.ismodule(value) else getattr(value, "__module__", None)
-        if isinstance(name, str) and name != module.__name__:
+        if isinstance(name, str) and name != module.__name__ and not is_installed(str(_file_of(name, []))):
             yield _Import(name, False)
 
 
 def _imports_of(path: Path, package: str, is_late: bool) -> Iterator[_Import]:
-    for level, name, in_function in _statements(path.read_bytes()) if path.is_file() else ():
+    for level, name, in_function in _statements(path.read_bytes()):
         parts = [*(package.rsplit(".", level - 1)[0].split(".") if level else ()), *name.split(".")]
         parts = [part for part in parts if part and part != "*"]
         yield from (_Import(".".join(parts[: end + 1]), is_late or in_function) for end in range(len(parts)))
