@@ -12,6 +12,7 @@ PARTS = [
     "contextual",
     "adaptive",
     "safety_arms",
+    "safety_menus",
     "populations",
     "fitting",
     "personal",

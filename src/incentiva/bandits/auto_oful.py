@@ -2,23 +2,25 @@
 
 import math
 
+import numpy as np
+
 from incentiva.bandits.ridge import RidgeBandit, best_net_of_price, check_menu
 from incentiva.compilation import inline
 from incentiva.compilation.linalg import (
-    add_scaled,
     column_norms,
     combine,
     extent,
     largest,
-    longest_row,
     multiply,
     transposed,
 )
 from incentiva.core.contracts import Floats
 from incentiva.core.validation import number, positive, whole
 
-# As a share of the first menu's squared length. So small a ridge assumes nothing about the size of θ.
+# As a share of each feature's first square. So small a ridge assumes nothing about the size of θ.
 _RIDGE = 1e-10
+# The inverse of a smaller feature could overflow when it is squared.
+_LEAST_FEATURE = 1e-100
 # c. MOSS's proof needs 4, which explores more than pays.
 _EXPLORATION = 1.5
 # An error whose variance is this many times the noise's is from a new direction, and says nothing of the noise.
@@ -29,12 +31,25 @@ _PRIOR_SHARE = 0.2
 _PRIOR_TRACE = 1e-6
 # A variance from n residuals is raised by the share _FEW_RESIDUALS / n, because too low a one stops exploring.
 _FEW_RESIDUALS = 4
+# Features in large units would let the bound allow absurd means. Actions count as at most this far apart.
+_WIDEST_MENU = 2
+# Once rewards scatter, the range of means is taken to be at most this many deviations of the noise.
+_RANGE_IN_DEVIATIONS = 10
+# Normal errors have a sum of cubes with a deviation of √(15n)·σ³. About two of those are put down to chance.
+_SKEW_BY_CHANCE = 8
+# The action that pays best may have far larger prizes than those that the skew was measured on.
+_JUMP_SHARE = 1.25
+# An error below this share of the bound is a reward that repeats exactly, as a lottery's blanks do.
+_EXACT = 1e-9
+# Blanks may hide a prize that nobody has seen yet. It is taken to be at least this share of the range of means.
+_UNSEEN_JUMP = 0.25
 
 
 class AutoOFUL(RidgeBandit):
     """Optimism with β = σ·√(c·log(1 + T·u²/d)), where u is the largest Σ⁻¹ norm on the menu.
 
-    On orthogonal actions u² is 1/n, and this is MOSS. σ is estimated from the residuals, unless `noise` is
+    On orthogonal actions u² is 1/n, and this is MOSS. Rewards that are skewed upwards add a term in u², as in
+    Bernstein's inequality. σ is estimated from the residuals, unless `noise` is
     given. In a round t past the horizon, 2t - T stands for T.
     """
 
@@ -43,33 +58,59 @@ class AutoOFUL(RidgeBandit):
         self.horizon = whole("horizon", horizon)
         self.noise = -1.0 if noise is None else number("noise", noise, low=0)
         self.reward_bound = positive("reward_bound", reward_bound)
-        self.action_scale = 0.0
+        self.is_scaled = np.zeros(self.dim, np.bool_)
+        self.unscaled = self.dim
         self.rounds = 0
-        self.scatter = self.freedom = 0.0
+        self.scatter = self.skew = self.freedom = 0.0
+        self.repeats = 0
 
     @inline
     def note_error(self, error: float, inflation: float) -> None:
         self.rounds += 1
         self.scatter += error**2 / inflation
-        self.freedom += inflation < _NEW_DIRECTION
+        if inflation < _NEW_DIRECTION:
+            self.freedom += 1
+            self.skew += (error / math.sqrt(inflation)) ** 3
+            self.repeats += abs(error) < _EXACT * self.reward_bound
 
     def select(self, actions: Floats, prices: Floats) -> int:
         check_menu(actions, prices, self.dim)
-        if self.action_scale == 0:
-            self.action_scale = longest_row(actions)
-            for axis in range(self.dim if self.action_scale else 0):
-                self.root[axis, axis] = 1 / (math.sqrt(_RIDGE) * self.action_scale)
+        if self.unscaled:
+            self._scale_ridge(actions)
         columns = transposed(actions)
         norms = column_norms(multiply(self.root, columns))
-        uncertainty = min(largest(norms) ** 2, 1.0)
-        prior = _PRIOR_SHARE * (self.reward_bound * extent(actions)) ** 2
-        if self.noise < 0:
-            variance = (self.scatter + prior) / (self.freedom + 1) * (1 + _FEW_RESIDUALS / (self.freedom + 1))
-        else:
-            variance = self.noise**2 + _PRIOR_TRACE * prior
+        variance, jump = self._noise(self.reward_bound * min(extent(actions), _WIDEST_MENU))
         horizon = max(self.horizon, 2 * self.rounds - self.horizon)
+        level = math.log1p(horizon * min(largest(norms) ** 2, 1.0) / self.dim)
+        radius = math.sqrt(_EXPLORATION * variance * level)
         scores = combine(self.estimate, columns)
-        add_scaled(
-            scores, math.sqrt(_EXPLORATION * variance * math.log1p(horizon * uncertainty / self.dim)), norms
-        )
+        for option in range(len(scores)):
+            scores[option] += norms[option] * (radius + jump * level * min(norms[option], 1.0))
         return best_net_of_price(scores, prices)
+
+    @inline
+    def _noise(self, span: float) -> tuple[float, float]:
+        """The rewards' variance, and the size of their rare leaps upwards. `span` is the range of means."""
+        # For a lottery, the third moment over the second is about the prize. For symmetric noise it is 0.
+        chance_skew = _SKEW_BY_CHANCE * math.sqrt(self.scatter) * self.scatter / (self.freedom + 1)
+        jump = _JUMP_SHARE * (self.skew - chance_skew) / self.scatter if self.skew > chance_skew else 0.0
+        if self.noise >= 0:
+            return self.noise**2 + _PRIOR_TRACE * _PRIOR_SHARE * span**2, jump if self.noise else 0.0
+        if self.repeats:
+            jump = max(jump, _UNSEEN_JUMP * span)
+        elif self.freedom > _FEW_RESIDUALS:
+            span = min(span, _RANGE_IN_DEVIATIONS * math.sqrt(self.scatter / self.freedom))
+        count = self.freedom + 1
+        return (self.scatter + _PRIOR_SHARE * span**2) / count * (1 + _FEW_RESIDUALS / count), jump
+
+    def _scale_ridge(self, actions: Floats) -> None:
+        """Give each feature a ridge in its own units, on the first menu where it is not zero."""
+        for feature in range(self.dim):
+            size = 0.0
+            for option in range(len(actions)):
+                size = max(size, abs(actions[option, feature]))
+            if size > _LEAST_FEATURE and not self.is_scaled[feature]:
+                self.is_scaled[feature] = True
+                self.unscaled -= 1
+                if self.root[feature, feature] == 1:  # Otherwise rewards came first, and have used the ridge.
+                    self.root[feature, feature] = 1 / (math.sqrt(_RIDGE) * size)

@@ -4,59 +4,58 @@ import math
 
 from incentiva.compilation import Compiled
 
-# The slip rate counts this many clean rounds in advance, so that one early slip does not look like a habit.
-_PRIOR_ROUNDS = 20
-# A wild reply is more likely a slip than a change, so it counts for this much of a contradiction.
-_WILD_WEIGHT = 0.5
-# An agreement in round t takes _FADE / √(t + _FADE_DELAY) off the level: the longer a belief has held, the
-# rarer the contradictions that still speak against it.
-_FADE = 0.3
-_FADE_DELAY = 100
-# It also takes off this many times the slip rate, so that slips alone let the level drift down.
-_FADE_PER_SLIP_RATE = 2
-# One agreement never undoes a whole contradiction.
-_MOST_FADE = 0.5
-# An unpaid choice of a clear favourite is a weaker test of the belief, and counts for this much of one.
-_WEAK_TEST = 0.5
-# The threshold is _THRESHOLD + _THRESHOLD_GROWTH·log(1 + slips). One contradiction is never enough, and the
-# longest chance run of slips grows as the log of their number.
-_THRESHOLD = 1.5
-_THRESHOLD_GROWTH = 0.5
-# For this many rounds after a change it is 1 + _RECENT_PER_SLIP_RATE·(slip rate), because one loosening may
-# not be enough.
-_RECENT_ROUNDS = 30
-_RECENT_PER_SLIP_RATE = 10
+# The slip rate counts this many clean options in advance, so that one early slip does not look like a habit.
+_PRIOR_OPTIONS = 20
+# Each slip makes the earlier evidence count for this much less, and each option for this much.
+_FORGETTING_A_SLIP, _FORGETTING = 0.02, 1e-3
+# An agent is taken to choose at random in at most this share of rounds.
+_MOST_SLIPS = 0.4
+# However well the belief has held, this share of replies may surprise.
+_LEAST_SURPRISES = 0.002
+# The test is against a wrong belief that surprises in the share _WRONG·√(usual share) of rounds. So it is
+# patient with an agent who never slips, and quick to forget with one who often does.
+_WRONG = 1.3
 
 
 class ChangeDetector(Compiled):
-    """A CUSUM test on contradictions. The more slips it has seen, the more it takes to declare a change."""
+    """A CUSUM test of whether surprises come more often than slips explain."""
 
     def __init__(self) -> None:
         self.level = 0.0
-        self.rounds = 0
-        self.slips = 0
-        self.last_change = -_RECENT_ROUNDS
+        self.slips = self.chances = 0.0
+        # Those two counts when the level was last zero. The surprises since then may be no slips.
+        self.calm_slips = self.calm_chances = 0.0
+        #: The least by which a surprise since the level was last zero has gone against the belief.
+        self.least_error = math.inf
 
-    def slip_rate(self) -> float:
-        return self.slips / (self.rounds + _PRIOR_ROUNDS)
+    def slip_chance(self, options: int) -> float:
+        """The chance that any one option is taken at random."""
+        return min(self.slips / (self.chances + _PRIOR_OPTIONS), _MOST_SLIPS / options)
 
-    def hear_agreement(self, was_a_test: bool) -> None:
-        """A reply agreed with the belief."""
-        self.rounds += 1
-        with_time = _FADE / math.sqrt(self.rounds + _FADE_DELAY)
-        fade = min(with_time + _FADE_PER_SLIP_RATE * self.slip_rate(), _MOST_FADE)
-        self.level = max(self.level - (fade if was_a_test else _WEAK_TEST * fade), 0.0)
+    def count_slips(self, hopeless: int, took_one: bool) -> None:
+        """Only options that nothing but a slip would get chosen say how often the agent slips."""
+        if hopeless:
+            kept = 1 - (_FORGETTING_A_SLIP if took_one else _FORGETTING)
+            self.slips = kept * self.slips + took_one
+            self.chances = kept * self.chances + hopeless
 
-    def hear_contradiction(self, is_wild: bool) -> bool:
-        """Returns whether the belief should now be given up. A wild reply is far from anything believed."""
-        self.rounds += 1
-        self.level += _WILD_WEIGHT if is_wild else 1.0
-        self.slips += is_wild
-        if self.rounds - self.last_change < _RECENT_ROUNDS:
-            threshold = 1 + _RECENT_PER_SLIP_RATE * self.slip_rate()
-        else:
-            threshold = _THRESHOLD + _THRESHOLD_GROWTH * math.log1p(self.slips)
-        if self.level < threshold:
-            return False
-        self.level, self.last_change = 0.0, self.rounds
-        return True
+    def hear(self, error: float, expected: float, rounds: int) -> float:
+        """Hear of a surprise of size `error`, or of none if that is 0. `expected` was the chance of one.
+
+        Returns how wrong the belief is at least, if it should now be given up, and 0 otherwise.
+        """
+        usual = min(expected + _LEAST_SURPRISES, _MOST_SLIPS)
+        wrong = _WRONG * math.sqrt(usual)
+        if error > 0:
+            self.level += math.log(wrong / usual)
+            self.least_error = min(self.least_error, error)
+        elif self.level > 0:
+            self.level += math.log((1 - wrong) / (1 - usual))
+        # False alarms then come about as rarely as the game has been long.
+        found = self.least_error if error > 0 and self.level > math.log(1 + rounds) else 0.0
+        if found:
+            self.slips, self.chances = self.calm_slips, self.calm_chances
+        if found or self.level <= 0:
+            self.calm_slips, self.calm_chances = self.slips, self.chances
+            self.level, self.least_error = 0.0, math.inf
+        return found
