@@ -16,9 +16,13 @@ def runs(game, count, horizon, **settings):
     """Each run's regret, and its regret a round in the last fifth."""
     totals, late = [], []
     for seed in range(count):
-        run = inc.simulate(inc.AdaptiveContextualIPA(game.dim, horizon, seed=seed, **settings), game, seed=seed)
+        run = inc.simulate(
+            inc.AdaptiveContextualIPA(game.dim, horizon, seed=seed, **settings), game, seed=seed
+        )
         totals.append(run.regret)
-        late.append((run.regret - np.interp(0.8 * horizon, run.rounds, run.curves["regret"])) / (0.2 * horizon))
+        late.append(
+            (run.regret - np.interp(0.8 * horizon, run.rounds, run.curves["regret"])) / (0.2 * horizon)
+        )
     return np.array(totals), np.array(late)
 
 

@@ -110,7 +110,9 @@ class Belief(Compiled):
         covariance = gram(self.frame)
         for feature in range(len(covariance)):
             for option in range(len(menu)):
-                self.ranges[feature] = max(self.ranges[feature], abs(menu[option, feature] - menu[0, feature]))
+                self.ranges[feature] = max(
+                    self.ranges[feature], abs(menu[option, feature] - menu[0, feature])
+                )
             covariance[feature, feature] *= 1 + _JITTER
             if self.ranges[feature] > 0:
                 covariance[feature, feature] += (amount / self.ranges[feature]) ** 2
