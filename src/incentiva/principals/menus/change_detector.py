@@ -8,6 +8,8 @@ from incentiva.compilation import Compiled
 _PRIOR_OPTIONS = 20
 # Each slip makes the earlier evidence count for this much less, and each option for this much.
 _FORGETTING_A_SLIP, _FORGETTING = 0.02, 1e-3
+# In standard errors. Slips that are not allowed for pass for noise, and raise every offer.
+_CAUTION = 1.5
 # An agent is taken to choose at random in at most this share of rounds.
 _MOST_SLIPS = 0.4
 # However well the belief has held, this share of replies may surprise.
@@ -30,7 +32,13 @@ class ChangeDetector(Compiled):
 
     def slip_chance(self, options: int) -> float:
         """The chance that any one option is taken at random."""
-        return min(self.slips / (self.chances + _PRIOR_OPTIONS), _MOST_SLIPS / options)
+        slips = self.slips + _CAUTION * math.sqrt(self.slips)
+        return min(slips / (self.chances + _PRIOR_OPTIONS), _MOST_SLIPS / options)
+
+    def assume_no_slips(self, rounds: int, options: int) -> None:
+        """Start again as if so many rounds had gone by without one."""
+        self.slips = self.calm_slips = 0.0
+        self.chances = self.calm_chances = min(rounds, 1 / _FORGETTING) * (options - 1)
 
     def count_slips(self, hopeless: int, took_one: bool) -> None:
         """Only options that nothing but a slip would get chosen say how often the agent slips."""

@@ -37,6 +37,8 @@ _COOLING_COST = 0.3
 _PATIENCE_GROWTH = 3
 # Below this share, margins cost too little to be worth a trial.
 _COOL_ENOUGH = 3e-4
+# A wrong belief can also pass for frequent slips. After some at more than this rate, all is learned anew.
+_SUSPECT_SLIP_RATE, _SUSPECT_SLIPS_PER_DIM = 0.22, 10
 
 
 class Tracker(Compiled):
@@ -51,6 +53,7 @@ class Tracker(Compiled):
         # The sum of the temperatures since the last cooling, and the temperature just before it.
         self.heat = self.cooled_from = 0.0
         self.patience = 1.0
+        self.suspect_slips, self.slips_to_bear = 0, _SUSPECT_SLIPS_PER_DIM * len(belief.centre)
 
     @inline
     def generosity(self, scale: float) -> float:
@@ -68,6 +71,7 @@ class Tracker(Compiled):
         belief = self.belief
         if belief.temperature == 0:
             belief.widen(menu, _LEAST_TEMPERATURE * scale)
+            self.detector.assume_no_slips(rounds, len(menu))
         belief.temperature = max(belief.temperature, _LEAST_TEMPERATURE * scale)
         utilities, expected = apply(menu, belief.centre), 0
         for option in range(len(menu)):
@@ -104,6 +108,12 @@ class Tracker(Compiled):
         if least_error > 0:
             self._start_over(menu, least_error, scale, rounds)
             belief.doubt_temperature(max(belief.temperature, min(error_blur, least_error / _SURPRISING_LEAD)))
+        elif error > 0 and slip * len(menu) > _SUSPECT_SLIP_RATE:
+            self.suspect_slips += 1
+            if self.suspect_slips >= self.slips_to_bear:
+                self.slips_to_bear *= _PATIENCE_GROWTH
+                self.detector.assume_no_slips(0, len(menu))
+                self._start_over(menu, scale, scale, rounds)
         self._cool_when_due(menu, scale)
         return error > 0
 
