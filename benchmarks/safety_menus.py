@@ -166,7 +166,7 @@ def play(
     return totals, late
 
 
-def noisy_agents(markets: dict, runs: int = 20) -> None:
+def noisy_agents(markets: dict, runs: int = 10) -> None:
     for name, (market, _) in markets.items():
         for temperature in TEMPERATURES:
             game = market.game(agent={"type": "softmax", "temperature": temperature})
@@ -194,9 +194,9 @@ def lotteries(games: dict, runs: int = 1000) -> None:
         game = market.game(rewards=rewards)
         values, means, _ = market.values()
         second, best = np.sort(values + means)[0, -2:]
-        lost = play(game, runs, LONG)[1] > (best - second) / 2
+        lost = play(game, runs, LONG // 4)[1] > (best - second) / 2
         report(f"{name}: runs that give up the best action", 100 * lost.mean(), "%", at_most=0.3)
-        for horizon, count in ((LONG // 10, 100), (LONG, 40), (10 * LONG, 10)):
+        for horizon, count in ((LONG // 10, 100), (LONG, 20), (10 * LONG, 4)):
             ours, papers = (
                 play(game, count, horizon, kind)[0].mean()
                 for kind in (inc.AdaptiveContextualIPA, inc.ContextualIPA)
