@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from incentiva.compilation import Compiled, inline, vectorised
+from incentiva.compilation import Compiled, inline
 from incentiva.compilation.linalg import add_scaled, apply, cholesky, combine, copy_into, dot, gram
 from incentiva.core.contracts import Floats
 
@@ -43,7 +43,6 @@ class Belief(Compiled):
         copy_into(self.frame.ravel(), frame.ravel())
 
     @inline
-    @vectorised
     def deviation(self, one: Floats, other: Floats) -> float:
         """The standard deviation of how much the agent prefers one action to the other."""
         variance = 0.0
