@@ -68,7 +68,8 @@ SKEWED_UNTUNED = {
 
 def late_regrets(game: inc.Game, horizon: int, runs: int) -> np.ndarray:
     """Each run's regret a round in its last tenth."""
-    max_payment = 1.0 if game.is_random else max(1.0, game.prices.max())
+    # No offer passes max_payment, so it must leave room for the margin that the best fixed offer has.
+    max_payment = 1.0 if game.is_random else max(1.0, 2 * game.prices.max())
     late = np.zeros(runs)
     for run in range(runs):
         principal = inc.AdaptiveIPA(game.arms, horizon, max_payment=max_payment)

@@ -22,8 +22,9 @@ class RiverPolicy(Compiled):
             raise IncentivaError(f"{type(policy).__name__} is no bandit for fixed arms: it needs a context")
         self.policy, self.arm_ids, self.rng = policy, range(arms), rng
         self.max_payment = positive("max_payment", max_payment)
-        # River's Beta takes any reward but 0 for a success, so it could never see a price.
-        self.counts_successes = type(getattr(policy, "reward_obj", None)).__name__ == "Beta"
+        # River's Beta takes any reward but 0 for a success, so it could never see a price. BayesUCB holds one.
+        names = {type(part).__name__ for part in (policy, getattr(policy, "reward_obj", None))}
+        self.counts_successes = bool(names & {"Beta", "BayesUCB"})
 
     def select(self) -> int:
         return self.policy.pull(list(self.arm_ids))
