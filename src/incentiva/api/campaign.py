@@ -2,52 +2,47 @@
 
 import contextlib
 import dataclasses
-import hashlib
 import logging
-import os
 from collections.abc import Iterator, Mapping
 from decimal import Decimal
-from pathlib import Path
 from typing import Self
 
 import polars as pl
 
+from incentiva.api.campaign_files import CampaignFiles
+from incentiva.campaigns import controls
+from incentiva.campaigns.closing import Closed, close_batch, expire, has_expiring
 from incentiva.campaigns.creation import create_campaign
+from incentiva.campaigns.entries import honour_claims
+from incentiva.campaigns.erasing import Erased, erase_people
 from incentiva.campaigns.export import ledger_tables
 from incentiva.campaigns.identity import ID_RULES
 from incentiva.campaigns.impact import Impact, measure
 from incentiva.campaigns.learning import learn_afresh
-from incentiva.campaigns.money import to_decimal, to_units
+from incentiva.campaigns.matching import read_keyed
 from incentiva.campaigns.offering import Offered, make_offers
-from incentiva.campaigns.people import PeopleSource, read_people
-from incentiva.campaigns.recording import Closed, Recorded, close_batch, record_outcomes
+from incentiva.campaigns.payouts import Payout, next_payout, stored_payout
+from incentiva.campaigns.people import PeopleSource, as_table, read_people
+from incentiva.campaigns.reconciling import Reconciled, reconcile
+from incentiva.campaigns.recording import Reading, Recorded, record_outcomes
 from incentiva.campaigns.settings import Settings
 from incentiva.campaigns.status import Status, status_of
 from incentiva.campaigns.storage import schema
 from incentiva.campaigns.storage.database import WAIT_SECONDS, Access, Database
-from incentiva.campaigns.storage.ledger import Ledger, now
+from incentiva.campaigns.storage.ledger import Ledger
 from incentiva.campaigns.storage.migrations import stored_version, upgrade
+from incentiva.campaigns.verifying import discrepancies
 from incentiva.core.errors import IncentivaError
 from incentiva.core.names import one_of
 from incentiva.core.parts import located
-from incentiva.io.files import FilePath, user_path
+from incentiva.core.validation import whole
+from incentiva.io.files import FilePath
 from incentiva.io.forking import refuse_after_fork
-from incentiva.io.outputs import Notify, Outputs, check_output, make_folder, save
-from incentiva.io.tables import TableSource, read_table
-from incentiva.io.tables.writing import TABLE_SUFFIXES, table_bytes
+from incentiva.io.outputs import Notify, Outputs, save
+from incentiva.io.tables import DATE_ORDERS, TableSource, read_table
+from incentiva.io.tables.writing import frame_bytes
 
 _LOG = logging.getLogger("incentiva")
-
-
-class _Origin:
-    """A file replaces only one of its own kind, from the same database."""
-
-    def __init__(self, ledger: Ledger, role: str) -> None:
-        self._ledger, self._prefix = ledger, hashlib.sha256(os.fsencode(role)).hexdigest()
-        self.mark = self._prefix + ledger.mark
-
-    def holds(self, mark: str) -> bool:
-        return mark.startswith(self._prefix) and self._ledger.holds(mark.removeprefix(self._prefix))
 
 
 class Campaign:
@@ -63,6 +58,7 @@ class Campaign:
         self, db: FilePath | None = None, *, wait: float = WAIT_SECONDS, notify: Notify = _LOG.warning
     ) -> None:
         self._database, self._notify = Database(db, wait, notify), notify
+        self._files = CampaignFiles(self._database)
         with self._ledger(Access.READ, uses_polars=False):
             pass
 
@@ -86,6 +82,8 @@ class Campaign:
         batch: str,
         *,
         out: FilePath | None = None,
+        wide: bool = False,
+        person: str = "person",
         dates: str | None = None,
         decimal: str | None = None,
         sheet: str | None = None,
@@ -93,19 +91,24 @@ class Campaign:
     ) -> Offered:
         """Make offers to `people`: a file, a data frame or a list of ids. A repeat returns the same offers.
 
-        `dates` is "day-first" or "month-first", in place of the campaign's setting.
+        With `wide`, `out` has one row for each person. `person` names the column of ids. `dates` is "day-first" or
+        "month-first", in place of the campaign's setting.
         """
-        name, target = _batch_name(batch), None if out is None else self._target(out, TABLE_SUFFIXES, people)
+        name, target = _batch_name(batch), None if out is None else self._files.table(out, people)
         with self._ledger(Access.READ) as ledger:
             rule = ledger.settings.person_ids
-        listed = read_people(people, self.settings, dates, decimal=decimal, sheet=sheet, encoding=encoding)
+        listed = read_people(
+            people, self.settings, person, dates, decimal=decimal, sheet=sheet, encoding=encoding
+        )
         with Outputs(self._notify) as outputs:
             with self._ledger(Access.WRITE) as ledger:
                 if ledger.settings.person_ids != rule:
                     raise IncentivaError("the rule for ids was changed while the list was read: try again")
+                _keep_up(ledger)
                 offered = make_offers(ledger, listed, name)
                 if target:
-                    outputs.add(target, _table_bytes(target, offered.table), self._origin(ledger, "offers"))
+                    content = frame_bytes(target, offered.by_person if wide else offered.table)
+                    outputs.add(target, content, self._files.origin(ledger, "offers"))
             # Only now: a file of offers that the ledger might not hold must never exist.
             with located(
                 f"batch {name!r} is recorded, so the same command with another --out gives its offers. But"
@@ -115,19 +118,50 @@ class Campaign:
 
     def record(
         self,
-        outcomes: TableSource,
+        outcomes: PeopleSource,
         *,
+        batch: str | None = None,
+        choice: str | None = None,
+        person: str = "person",
+        time: str | None = None,
+        skip_strangers: bool = False,
         correct: bool = False,
         note: str | None = None,
+        dates: str | None = None,
         decimal: str | None = None,
         sheet: str | None = None,
         encoding: str | None = None,
     ) -> Recorded:
-        """Record a file or data frame of outcomes. With `correct`, they may replace earlier ones, which are kept."""
+        """Record a file, a data frame or a list of ids. Rows are named by `offer_id`, or by person and batch.
+
+        Args:
+            batch: The batch that all rows are about, in place of a column `batch`.
+            choice: What everyone in the list chose, in place of a column `choice`.
+            person: The column of ids.
+            time: The column that says when each outcome happened. By default `time`, if there is one.
+            skip_strangers: Leave out the people who are not in the batch, where they would stop the file.
+            correct: Let them replace outcomes that were recorded before, which are kept.
+        """
         refuse_after_fork()
-        table = read_table(outcomes, ["offer_id", "choice"], decimal=decimal, sheet=sheet, encoding=encoding)
-        with self._ledger(Access.WRITE) as ledger:
-            return record_outcomes(ledger, table, correct=correct, note=note)
+        keys = ["offer_id", person] if batch is None else [person, "offer_id"]
+        table = read_keyed(
+            as_table(outcomes, person),
+            keys,
+            ["choice"] * (choice is None),
+            decimal=decimal,
+            sheet=sheet,
+            encoding=encoding,
+        )
+        batch, dates = (
+            None if batch is None else _batch_name(batch),
+            dates and one_of("dates", dates, DATE_ORDERS),
+        )
+        if note and "\0" in note:
+            raise IncentivaError("a note cannot hold the character NUL")
+        with self._writing() as ledger:
+            return record_outcomes(
+                ledger, table, Reading(person, batch, choice, time, dates, skip_strangers, correct, note)
+            )
 
     def close(
         self,
@@ -140,10 +174,10 @@ class Campaign:
     ) -> Closed:
         """End a batch and free its money.
 
-        The silent people are recorded with `choice`, or else as unknown. A batch with many unknown outcomes is learned
-        from only if you vouch that they are `missing_at_random`.
+        The silent people are recorded with `choice`, or else the default choice, or else as unknown. A batch with
+        many unknown outcomes counts as complete only if you vouch that they are `missing_at_random`.
         """
-        with self._ledger(Access.WRITE) as ledger:
+        with self._writing() as ledger:
             return close_batch(
                 ledger,
                 _batch_name(batch),
@@ -154,23 +188,106 @@ class Campaign:
             )
 
     def set_budget(self, budget: Decimal | float | str) -> None:
-        """Set the total budget. It cannot go below what is paid and reserved."""
-        units = to_units("budget", budget)
-        with self._ledger(Access.WRITE) as ledger:
-            if units < (committed := ledger.totals["paid"] + ledger.totals["reserved"]):
-                raise IncentivaError(
-                    f"a budget of {budget} is below the {to_decimal(committed, self.settings.step)} committed"
-                )
-            if units != ledger.budget:
-                ledger.update(schema.campaign, 1, budget=units)
-                change = {"id": len(ledger.frame(schema.budgets)) + 1, "budget": units, "time": now()}
-                ledger.connection.execute(schema.budgets.insert(), change)
+        """Set the total budget. It cannot be lowered below what is spent and reserved. Claims are honoured from it."""
+        with self._writing() as ledger:
+            controls.set_budget(ledger, budget)
+
+    def set_overspend_risk(self, risk: float) -> None:
+        with self._writing() as ledger:
+            controls.set_overspend_risk(ledger, risk)
 
     def raise_person_cap(self, cap: Decimal | float | str) -> None:
+        with self._writing() as ledger:
+            controls.raise_person_cap(ledger, cap)
+
+    def pause(self) -> None:
+        """Make no new offers until `resume`. Open ones stay valid, and outcomes are still recorded."""
+        with self._writing() as ledger:
+            controls.set_state(ledger, "paused")
+
+    def resume(self) -> None:
+        with self._writing() as ledger:
+            controls.set_state(ledger, "running")
+
+    def end(self) -> None:
+        """As `pause`, for good."""
+        with self._writing() as ledger:
+            controls.set_state(ledger, "ended")
+
+    def payout(self, out: FilePath | None = None, *, number: int | None = None) -> Payout:
+        """Make the next payout or, with its `number`, get an earlier one again.
+
+        In the name of `out`, {number} stands for that. One that a crash kept from being handed over comes first.
+        """
+        if out is not None:
+            self._files.payout(out, 0)
+        with Outputs(self._notify) as outputs:
+            with self._ledger(Access.WRITE) as ledger:
+                _keep_up(ledger)
+                payout = (
+                    next_payout(ledger) if number is None else stored_payout(ledger, whole("number", number))
+                )
+                if payout.number is None:
+                    return payout
+                if out is not None:
+                    target = self._files.payout(out, payout.number)
+                    outputs.add(target, frame_bytes(target, payout.table))
+            with located(
+                f"payout {payout.number} is recorded, so the same command with another --out gives it. But"
+            ):
+                outputs.publish()
         with self._ledger(Access.WRITE) as ledger:
-            if ledger.settings.person_cap is None or to_units("the cap", cap) < ledger.settings.person_cap:
-                raise IncentivaError("person_cap can only be raised, in a campaign that has one")
-            ledger.change_settings(dataclasses.replace(ledger.settings, person_cap=to_units("the cap", cap)))
+            ledger.update(schema.payouts, payout.number, is_delivered=True)
+        return payout
+
+    def reconcile(
+        self,
+        payments: TableSource,
+        *,
+        payout: int | None = None,
+        out: FilePath | None = None,
+        person: str = "person",
+        decimal: str | None = None,
+        sheet: str | None = None,
+        encoding: str | None = None,
+    ) -> Reconciled:
+        """Compare what was really `paid`, by person or `offer_id`, with one `payout` or with all that is owed."""
+        refuse_after_fork()
+        target = None if out is None else self._files.table(out, payments)
+        table = read_keyed(
+            payments, [person, "offer_id"], [], decimal=decimal, sheet=sheet, encoding=encoding
+        )
+        with self._reading() as ledger:
+            found = reconcile(ledger, table, person, None if payout is None else whole("payout", payout))
+        if target:
+            save({target: frame_bytes(target, found.differences)}, self._notify)
+        return found
+
+    def erase(
+        self,
+        people: PeopleSource,
+        *,
+        person: str = "person",
+        sheet: str | None = None,
+        encoding: str | None = None,
+    ) -> Erased:
+        """Remove these people's ids and features from the database and the model. Their offers stay, without a name.
+
+        `people` is a list of ids, a data frame or the path of a file. One id alone is taken as an id.
+        """
+        refuse_after_fork()
+        source = as_table([people] if isinstance(people, str | int) else people, person)
+        names = read_table(source, [person], sheet=sheet, encoding=encoding).text(person)
+        with self._writing() as ledger:
+            erased = erase_people(ledger, names.filter(names != ""))
+        # Even if nobody was found: an earlier attempt may have been stopped just here.
+        self._database.scrub()
+        return erased
+
+    def verify(self) -> list[str]:
+        """Work out every total again from the rows. Returns what does not agree, so nothing if all is well."""
+        with self._ledger(Access.READ) as ledger:
+            return discrepancies(ledger)
 
     def set_person_ids(self, rule: str) -> None:
         """Say whether ids such as 00101 and 101, or Ann and ann, are two people ("exact") or one ("loose")."""
@@ -180,53 +297,65 @@ class Campaign:
 
     def status(self) -> Status:
         """Counts, and exact amounts as `Decimal`. `learned` counts the outcomes that the model rests on."""
-        with self._ledger(Access.READ, uses_polars=False) as ledger:
+        with self._reading(uses_polars=False) as ledger:
             return status_of(ledger)
 
     def impact(self) -> tuple[Status, Impact]:
         """The status and the report's figures, at one moment."""
-        with self._ledger(Access.READ) as ledger:
+        with self._reading() as ledger:
             return status_of(ledger), measure(ledger)
 
     def report(self, out: FilePath) -> None:
         """Write the report as one self-contained HTML page."""
         from incentiva.reports.campaign import campaign_page
 
-        target = self._target(out, (".html", ".htm"))
-        with self._ledger(Access.READ) as ledger:
+        target = self._files.checked(out, (".html", ".htm"))
+        with self._reading() as ledger:
             save(
                 {target: campaign_page(status_of(ledger), measure(ledger))},
                 self._notify,
-                self._origin(ledger, "report"),
+                self._files.origin(ledger, "report"),
             )
 
     def export(self, out: FilePath | None = None) -> dict[str, pl.DataFrame]:
-        """The tables `offers`, `outcomes` (with every correction), `batches` and `budgets`.
+        """The tables `offers`, `outcomes` (with corrections), `batches`, `budgets`, and any `payouts` and `events`.
 
         A folder `out` gets a CSV file for each. A file such as ledger.xlsx gets the offers, and the others
         go beside it, as ledger-outcomes.xlsx and so on.
         """
-        with self._ledger(Access.READ) as ledger:
+        with self._reading() as ledger:
             tables = ledger_tables(ledger)
             if out is not None:
-                first = user_path(out)
-                if not first.suffix or first.is_dir():
-                    make_folder(first)
-                    first /= "ledger.csv"
-                paths = [
-                    first if name == "offers" else first.with_stem(f"{first.stem}-{name}") for name in tables
-                ]
-                files = {
-                    self._target(path, TABLE_SUFFIXES): _table_bytes(path, table)
-                    for path, table in zip(paths, tables.values())
-                }
-                save(files, self._notify, self._origin(ledger, "export"))
+                save(self._files.exported(out, tables), self._notify, self._files.origin(ledger, "export"))
         return tables
 
     def rebuild(self) -> None:
         """Learn everything again from the ledger. It changes no offer, and is never needed in normal use."""
         with self._ledger(Access.WRITE) as ledger:
             learn_afresh(ledger)
+
+    @contextlib.contextmanager
+    def _writing(self) -> Iterator[Ledger]:
+        """Offers expire afterwards, so that an outcome which was only reported late still finds its money reserved."""
+        with self._ledger(Access.WRITE) as ledger:
+            yield ledger
+            _keep_up(ledger)
+
+    @contextlib.contextmanager
+    def _reading(self, *, uses_polars: bool = True) -> Iterator[Ledger]:
+        """Offers that are due expire first, unless that means waiting or the database may not be changed."""
+        if self.settings.expires_after:
+            with self._ledger(Access.READ, uses_polars=False) as ledger:
+                is_due = has_expiring(ledger)
+            if is_due:
+                with (
+                    contextlib.suppress(IncentivaError),
+                    self._database.impatient().transaction(Access.WRITE) as connection,
+                ):
+                    refuse_after_fork()
+                    _keep_up(Ledger(connection))
+        with self._ledger(Access.READ, uses_polars=uses_polars) as ledger:
+            yield ledger
 
     @contextlib.contextmanager
     def _ledger(self, access: Access, *, uses_polars: bool = True) -> Iterator[Ledger]:
@@ -242,19 +371,10 @@ class Campaign:
                 self._notify(f"Upgraded {self._database.name} to format version {schema.FORMAT_VERSION}.")
         self.settings: Settings = ledger.settings
 
-    def _origin(self, ledger: Ledger, kind: str) -> _Origin:
-        return _Origin(ledger, f"{kind} of {self._database.file or self._database.name}")
 
-    def _target(self, out: FilePath, suffixes: tuple[str, ...], source: object = None) -> Path:
-        target = user_path(out)
-        if str(out).endswith(os.sep):
-            raise IncentivaError(f"{out} cannot be written: it names a folder")
-        for role, path in (("the database", self._database.file), ("the input", source)):
-            with contextlib.suppress(OSError):
-                if isinstance(path, str | Path) and target.samefile(user_path(path)):
-                    raise IncentivaError(f"{out} is {role}, and would be overwritten: choose another name")
-        check_output(target, suffixes)
-        return target
+def _keep_up(ledger: Ledger) -> None:
+    expire(ledger)
+    honour_claims(ledger)
 
 
 def _batch_name(batch: object) -> str:
@@ -262,8 +382,3 @@ def _batch_name(batch: object) -> str:
     if not name or len(name) > 200 or not name.isprintable():
         raise IncentivaError(f"a batch needs a name of up to 200 characters, such as week-1, not {batch!r}")
     return name
-
-
-def _table_bytes(path: Path, table: pl.DataFrame) -> bytes:
-    amounts = [name for name, kind in table.schema.items() if kind.is_decimal()]
-    return table_bytes(path, table.with_columns(pl.col(amounts).cast(pl.String)), numeric=amounts)

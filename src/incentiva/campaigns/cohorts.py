@@ -9,10 +9,7 @@ import sqlalchemy as sa
 
 from incentiva.campaigns.storage import schema
 from incentiva.campaigns.storage.ledger import UNKNOWN, Ledger
-
-# A batch of one is complete as soon as its person accepts. So batches are pooled up to this many people.
-COHORT_SIZE = 30
-_MOST_UNKNOWN = 0.02
+from incentiva.principals.population.waiting import COHORT_SIZE, MOST_MISSING
 
 
 def settle(ledger: Ledger, touched: list[int]) -> int | None:
@@ -35,9 +32,9 @@ def settle(ledger: Ledger, touched: list[int]) -> int | None:
 
 
 def _is_a_fair_sample(ledger: Ledger, cohort: sa.Row) -> bool:
-    if cohort.unknown <= _MOST_UNKNOWN * cohort.size:
+    if cohort.unknown <= MOST_MISSING * cohort.size:
         return True
     offers = ledger.offers_of(cohort)
     unknown_in = offers.rows["batch"].to_numpy()[offers.choices == UNKNOWN]
     vouched = ledger.matching(schema.batches.c.id, np.unique(unknown_in)).filter("missing_at_random")["id"]
-    return bool(np.sum(~np.isin(unknown_in, vouched.to_numpy())) <= _MOST_UNKNOWN * cohort.size)
+    return bool(np.sum(~np.isin(unknown_in, vouched.to_numpy())) <= MOST_MISSING * cohort.size)

@@ -9,7 +9,8 @@ from incentiva.campaigns.principal import check_principal
 from incentiva.campaigns.settings import FILE_VERSION, CampaignFile, Settings
 from incentiva.campaigns.storage import schema
 from incentiva.campaigns.storage.database import Access, Database
-from incentiva.campaigns.storage.ledger import Ledger, now
+from incentiva.campaigns.storage.ledger import Ledger
+from incentiva.campaigns.terms import now
 from incentiva.core.errors import IncentivaError
 from incentiva.core.parts import located
 from incentiva.fitting.fit import Fit, load_fit
@@ -32,7 +33,7 @@ def create_campaign(source: FilePath | Mapping[str, object], database: Database)
         if sa.inspect(connection).has_table(schema.campaign.name):
             raise IncentivaError(f"{database.name} already holds a campaign, which has been left as it is")
         schema.metadata.create_all(connection, checkfirst=False)
-        if settings.person_cap is not None:
+        if settings.remembers_people:
             connection.exec_driver_sql(schema.PERSON_INDEX)
         row = {"id": 1, "budget": file.budget}
         about = {"format_version": schema.FORMAT_VERSION, "settings": settings.to_json()}

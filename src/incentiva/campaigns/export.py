@@ -3,15 +3,13 @@
 import numpy as np
 import polars as pl
 
+from incentiva.campaigns.ids import are_erased
 from incentiva.campaigns.money import to_decimal, to_decimals
 from incentiva.campaigns.offering import offer_table
 from incentiva.campaigns.storage import schema
 from incentiva.campaigns.storage.ledger import OPEN, UNKNOWN, Ledger
 from incentiva.core.columns import Column
-
-_SECONDS_A_DAY = 86_400
-# The years 1 and 9999, in days since 1970. A column of dates may also hold a number that is no date.
-_FIRST_DAY, _LAST_DAY = -719_162, 2_932_896
+from incentiva.io.tables.dates import iso_times
 
 
 def _readable(column: Column) -> pl.Series:
@@ -21,9 +19,7 @@ def _readable(column: Column) -> pl.Series:
         return numbers
     texts = [numbers.cast(pl.String).str.strip_suffix(".0")]
     if column.is_date:
-        days = numbers.set(~numbers.is_between(_FIRST_DAY, _LAST_DAY).fill_null(True), None)
-        moments = ((days * _SECONDS_A_DAY).round().cast(pl.Int64) * 1000).cast(pl.Datetime("ms"))
-        texts.insert(0, moments.dt.to_string("%Y-%m-%dT%H:%M:%S").str.strip_suffix("T00:00:00"))
+        texts.insert(0, iso_times(column.numbers).str.strip_suffix("+00:00").str.strip_suffix("T00:00:00"))
     if column.codes is not None:
         texts.insert(0, pl.Series([None, *column.labels], dtype=pl.String).gather(column.codes + 1))
     return pl.select(pl.coalesce(texts)).to_series()
@@ -43,6 +39,11 @@ def ledger_tables(ledger: Ledger) -> dict[str, pl.DataFrame]:
         if listed.features.size:
             column = column._replace(numbers=listed.features[people, options, feature])
         cells[f"feature {name}"] = _readable(column)
+    if len(erased := are_erased(offers.rows["person"]).gather(people).arg_true()):
+        cells = {name: column.scatter(erased, None) for name, column in cells.items()}
+    is_chosen = offers.choices[people] == options
+    if ledger.totals["claimed"]:
+        cells["claimed"] = to_decimals(ledger.claims_on(offers.numbers)[people] * is_chosen, settings.step)
     rows = offer_table(ledger, offers.rows, offers.payments).with_columns(
         batch=batches["name"].gather(offers.rows["batch"] - 1).gather(people),
         control=offers.rows["control"].gather(people).cast(pl.Int64),
@@ -50,14 +51,12 @@ def ledger_tables(ledger: Ledger) -> dict[str, pl.DataFrame]:
         choice=choice_names.gather(offers.choices[people] + 2),
         reward=pl.Series(offers.rewards[people], nan_to_null=True),
         # On the chosen option's row alone, so that the column adds up to what was paid.
-        paid=to_decimals(
-            offers.payments[people, options] * (offers.choices[people] == options), settings.step
-        ),
+        paid=to_decimals(ledger.paid_for(offers)[people] * is_chosen, settings.step),
         **cells,
     )
     budgets = ledger.frame(schema.budgets)
     amounts = ["" if units is None else str(to_decimal(units, settings.step)) for units in budgets["budget"]]
-    return {
+    tables = {
         "offers": rows,
         "outcomes": history.select(
             "time",
@@ -66,7 +65,20 @@ def ledger_tables(ledger: Ledger) -> dict[str, pl.DataFrame]:
             reward="reward",
             kind="kind",
             note="note",
+            **({"happened": "happened"} if history["happened"].count() else {}),
         ),
         "batches": batches.select("time", batch="name", people="size", unfunded="unfunded"),
         "budgets": budgets.select("time", budget=pl.Series(amounts)),
     }
+    if len(lines := ledger.frame(schema.payout_lines, schema.payout_lines.c.amount != 0)):
+        paid_for = offers.rows.select("id", "batch", "person")[lines["offer"] - 1]
+        tables["payouts"] = lines.select(
+            time=ledger.frame(schema.payouts)["time"].gather(lines["payout"] - 1),
+            payout="payout",
+            offer_id=ledger.ids_of(paid_for),
+            person=paid_for["person"],
+            amount=to_decimals(lines["amount"].to_numpy(), settings.step),
+        )
+    if len(events := ledger.frame(schema.events)):
+        tables["events"] = events.drop("id")
+    return tables

@@ -13,6 +13,8 @@ import polars as pl
 from incentiva.core.contracts import Ints
 
 _LETTERS = np.frombuffer(b"bcdfghjkmnpqrtvx", np.uint8)
+# An erased person's name. It holds the offer's id, whose letters can no longer be worked out.
+_ERASED = r"^\(erased (o[0-9]+-[a-z]{4})\)$"
 
 
 def new_salt() -> int:
@@ -25,7 +27,15 @@ def offer_ids(numbers: Ints, people: pl.Series, salts: Ints) -> pl.Series:
     mixed = (mixed ^ (mixed >> np.uint64(32))) * np.uint64(0xBF58476D1CE4E5B9)
     digits = (mixed[:, None] >> np.array([60, 56, 52, 48], np.uint64)) & np.uint64(15)
     checks = pl.Series(_LETTERS[digits].view("S4").ravel()).cast(pl.String)
-    return "o" + pl.Series(numbers).cast(pl.String) + "-" + checks
+    return people.str.extract(_ERASED).fill_null("o" + pl.Series(numbers).cast(pl.String) + "-" + checks)
+
+
+def erased_names(ids: pl.Series) -> pl.Series:
+    return "(erased " + ids + ")"
+
+
+def are_erased(people: pl.Series) -> pl.Series:
+    return people.str.contains(_ERASED)
 
 
 def offer_numbers(typed: pl.Series) -> Ints:

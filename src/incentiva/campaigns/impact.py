@@ -60,7 +60,7 @@ def measure(ledger: Ledger) -> Impact:
         "open": offers.choices == OPEN,
         "unknown": offers.choices == UNKNOWN,
     }
-    figures |= {"acted": acted, "paid": paid, "reserved": offers.exposure() / UNIT}
+    figures |= {"acted": acted, "paid": ledger.paid_for(offers) / UNIT, "reserved": offers.exposure() / UNIT}
     by_batch = pl.DataFrame(figures | {"id": offers.rows["batch"]}).group_by("id").sum()
     batches = ledger.frame(schema.batches).select("id", "name").join(by_batch, "id").sort("id").drop("id")
     estimates = learner.estimates(LEVEL)
@@ -70,7 +70,11 @@ def measure(ledger: Ledger) -> Impact:
     # As for learning, only complete cohorts are a fair sample.
     settled = ledger.frame(schema.cohorts, schema.cohorts.c.rank.is_not(None))["id"].to_numpy()
     fair = np.isin(offers.rows["cohort"].to_numpy(), settled) & (offers.choices >= 0)
-    lift = lift_over_control(acted[fair], paid[fair], offers.rows["control"].to_numpy()[fair])
+    lift = lift_over_control(
+        acted[fair],
+        (paid + settings.contact_cost / UNIT * offers.has_payment())[fair],
+        offers.rows["control"].to_numpy()[fair],
+    )
     anyway = _paid_anyway(learner, ledger, offers.take(paid > 0)) if estimates.enough_data else None
     return Impact(settings, actions, batches, estimates, anyway, lift)
 
@@ -127,7 +131,8 @@ def lift_over_control(acted: np.ndarray, paid: np.ndarray, control: np.ndarray) 
 def _paid_anyway(learner: PopulationPrincipal, ledger: Ledger, offers: Offers) -> Interval:
     """By the model: the chance of a paid person's choice without payments, over its chance with them."""
     spent = offers.cost(offers.choices).sum(dtype=float) / UNIT
-    if not spent:
+    offers = offers.not_erased()
+    if not len(offers.choices):
         return Interval.of(np.zeros(1), LEVEL)
     (knowledge, belief), rng = learner.belief(), np.random.default_rng(0)
     some = offers.take(np.sort(rng.permutation(len(offers.choices))[:_SAMPLE]))

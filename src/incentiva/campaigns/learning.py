@@ -20,10 +20,9 @@ from incentiva.campaigns.money import UNIT
 from incentiva.campaigns.principal import built_in_kind, new_principal
 from incentiva.campaigns.storage import schema
 from incentiva.campaigns.storage.ledger import Ledger, Offers
-from incentiva.fitting.fit import Fit
 from incentiva.io.own_code import names_code
 from incentiva.primitives.streams import child_seed
-from incentiva.principals.protocol import Outcomes, Principal, Standing
+from incentiva.principals.protocol import SILENT, Outcomes, Principal, Standing
 
 
 class _Bookmark(NamedTuple):
@@ -46,15 +45,15 @@ def current_principal(
     # A principal whose state has no random stream gets a new seed for each batch.
     seed = child_seed(settings.seed, ledger.totals["offers"])
     principal, bookmark = new_principal(settings, spec, seed), None
-    if stored := ledger.load_state(_version(principal)):
+    if stored := ledger.load_state(state_version(principal)):
         with contextlib.suppress(ValueError, KeyError):  # A state that does not fit is only a cache lost.
             principal.restore(stored)
             bookmark = _Bookmark(*stored["bookmark"].tolist())
     may_store &= not principal.remembers_plans
     if bookmark is None:
-        start, bookmark = ledger.load_start(), _Bookmark()
+        bookmark = _Bookmark()
         seed = settings.seed if principal.remembers_plans else seed
-        principal = new_principal(settings, spec, seed, Fit.from_arrays(start) if start else None)
+        principal = new_principal(settings, spec, seed, ledger.start())
         if may_store:
             _store(ledger, principal, bookmark, 0)
     kept = _ranks_to_keep(ledger.totals["settled"]) if may_store else set()
@@ -106,10 +105,10 @@ def _ranks_to_keep(latest: int) -> set[int]:
 
 def _store(ledger: Ledger, principal: Principal, bookmark: _Bookmark, rank: int) -> None:
     if (state := principal.state()) is not None:
-        ledger.save_state(rank, {**state, "bookmark": np.array(bookmark)}, _version(principal))
+        ledger.save_state(rank, {**state, "bookmark": np.array(bookmark)}, state_version(principal))
 
 
-def _version(principal: Principal) -> str:
+def state_version(principal: Principal) -> str:
     return f"{type(principal).__name__} {principal.model_version}"
 
 
@@ -125,8 +124,8 @@ def _catch_up(ledger: Ledger, principal: Principal, bookmark: _Bookmark) -> Iter
             principal.plan(ledger.people(ledger.offers(first + np.arange(size))), Standing(first - 1))
         planned = batches_before
         if offers is not None:
-            if len(offers.choices):
-                principal.learn(_outcomes(ledger, offers))
+            if len((offers := offers.not_erased()).choices):
+                principal.learn(outcomes_of(ledger, offers))
             yield
 
 
@@ -153,15 +152,17 @@ def _replies(ledger: Ledger, bookmark: _Bookmark, batches: pl.DataFrame) -> Iter
         yield count, offers.take(some)
 
 
-def _outcomes(ledger: Ledger, offers: Offers) -> Outcomes:
+def outcomes_of(ledger: Ledger, offers: Offers) -> Outcomes:
     people, rewards = ledger.people(offers), offers.rewards
     if ledger.settings.values is not None:
         values = ledger.settings.values if people.values is None else people.values
-        rewards = np.broadcast_to(values, offers.payments.shape)[np.arange(people.size), offers.choices]
+        rewards = np.broadcast_to(values, offers.payments.shape)[
+            np.arange(people.size), offers.choices.clip(0)
+        ]
     return Outcomes(
         people,
         offers.payments.clip(0) / UNIT,
-        offers.choices,
+        offers.choices.clip(SILENT),
         rewards,
         offers.numbers - 1,
         ledger.of_batches(offers.rows, "first_offer") - 1,

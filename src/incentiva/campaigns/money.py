@@ -43,6 +43,14 @@ def to_decimals(units: np.ndarray, step: int) -> pl.Series:
     return exact.cast(pl.Decimal(38, places(step)))
 
 
+def with_currency(amount: Decimal | str, currency: str | None) -> str:
+    """A sign such as € goes before the amount, and a code such as EUR after it."""
+    text = amount if isinstance(amount, str) else f"{amount:,}"
+    if not currency or currency.isalpha():
+        return f"{text} {currency or ''}".strip()
+    return f"-{currency}{text[1:]}" if text.startswith("-") else currency + text
+
+
 def total(units: np.ndarray) -> int:
     """A sum that cannot overflow."""
     return sum(units.tolist())

@@ -1,5 +1,6 @@
-"""Make a batch of offers, within the budget."""
+"""Make a batch of offers, and store it."""
 
+import dataclasses
 import unicodedata
 from dataclasses import dataclass
 
@@ -7,41 +8,39 @@ import numpy as np
 import polars as pl
 import sqlalchemy as sa
 
-from incentiva.campaigns.cohorts import COHORT_SIZE, settle
-from incentiva.campaigns.identity import (
-    HOW_TO_RULE,
-    batch_key,
-    identities,
-    lookalikes,
-    misreadings,
-    person_keys,
-)
+from incentiva.campaigns.cohorts import settle
+from incentiva.campaigns.deciding import Decision, decide
+from incentiva.campaigns.history import allowed_for
+from incentiva.campaigns.identity import batch_key, person_keys
 from incentiva.campaigns.ids import new_salt
-from incentiva.campaigns.learning import current_principal, remember_plans
-from incentiva.campaigns.money import UNIT, to_decimals, total
+from incentiva.campaigns.learning import remember_plans
+from incentiva.campaigns.money import to_decimals, total
 from incentiva.campaigns.people import Listed
-from incentiva.campaigns.settings import Settings
 from incentiva.campaigns.storage import cells, schema
-from incentiva.campaigns.storage.ledger import Ledger, Offers, now
+from incentiva.campaigns.storage.ledger import Ledger
+from incentiva.campaigns.terms import later, nearest_percents, now
+from incentiva.campaigns.waiting import principal_for
 from incentiva.core.contracts import Ints
 from incentiva.core.errors import IncentivaError
+from incentiva.core.names import suggestion
 from incentiva.primitives.streams import Purpose
-from incentiva.principals.protocol import Intents, Plan, Standing, beyond_budget
+from incentiva.principals.population.waiting import COHORT_SIZE
 
-_PAIRS_SHOWN = 5
-# In steps: a payment this little above a whole step is a tie-break or a rounding error.
-_ROUNDING_SLACK = 1e-4
+_BATCHES_SUGGESTED = 20
 
 
 @dataclass(frozen=True)
 class Offered:
     """
     Attributes:
-        table: `offer_id`, `person`, `option` and `payment` (exact), with a row for each option on each menu.
+        table: `offer_id`, `person`, `option` and `payment` (exact), with a row for each option on each menu. Where
+            the campaign has such terms, also `percent` and `expires_at`.
         is_repeat: Whether the batch had been offered before, so that nothing has changed.
         unfunded: How many people were offered nothing, while the budget held offers down.
         unused_columns: Columns of the list that the campaign does not read.
         notes: Suspect cells, blank values and useless columns of the list.
+        resting: How many were offered nothing because of `min_gap`.
+        held_back: If the money set aside for open offers held these down: that, with figures.
     """
 
     table: pl.DataFrame
@@ -50,18 +49,40 @@ class Offered:
     unfunded: int
     unused_columns: list[str]
     notes: tuple[str, ...] = ()
+    resting: int = 0
+    held_back: str | None = None
+
+    @property
+    def by_person(self) -> pl.DataFrame:
+        """A row for each person, with a column such as `payment_buy` for each option. It is blank off the menu."""
+        wide = self.table.drop("option", "payment", "percent", strict=False).unique(
+            "offer_id", maintain_order=True
+        )
+        for (option,), rows in self.table.group_by("option", maintain_order=True):
+            amounts = rows.select("offer_id", pl.col("^(payment|percent)$").name.suffix(f"_{option}"))
+            wide = wide.join(amounts, "offer_id", "left", maintain_order="left")
+        return wide
 
 
 def offer_table(ledger: Ledger, rows: pl.DataFrame, payments: Ints) -> pl.DataFrame:
     settings, (people, options) = ledger.settings, np.nonzero(payments >= 0)
-    return pl.DataFrame(
-        {
-            "offer_id": ledger.ids_of(rows).gather(people),
-            "person": rows["person"].gather(people),
-            "option": pl.Series(settings.options).gather(options),
-            "payment": to_decimals(payments[people, options], settings.step),
-        }
-    )
+    table = {
+        "offer_id": ledger.ids_of(rows).gather(people),
+        "person": rows["person"].gather(people),
+        "option": pl.Series(settings.options).gather(options),
+        "payment": to_decimals(payments[people, options], settings.step),
+    }
+    if settings.percents:
+        bases, ceiling = rows["base"].to_numpy(), settings.top_payment
+        percents = nearest_percents(
+            payments, payments.max(axis=1), bases, settings.percents, settings.step, ceiling
+        )[1]
+        table["percent"] = pl.Series(percents[people, options]).set(pl.Series(np.isnan(bases[people])), None)
+    if settings.expires_after:
+        times = pl.Series(ledger.of_batches(rows, "time"), dtype=pl.String)
+        ends = {time: later(time, settings.expires_after) for time in times.unique()}
+        table["expires_at"] = times.replace(ends).gather(people)
+    return pl.DataFrame(table)
 
 
 def find_batch(ledger: Ledger, name: str) -> sa.Row | None:
@@ -70,142 +91,86 @@ def find_batch(ledger: Ledger, name: str) -> sa.Row | None:
     return min(found, key=lambda batch: batch.name != name, default=None)
 
 
+def no_such_batch(ledger: Ledger, name: str) -> str:
+    recent = ledger.frame(schema.batches, schema.batches.c.id > ledger.totals["batches"] - _BATCHES_SUGGESTED)
+    return f"there is no batch {name[:200]!r}{suggestion(name, recent['name'].to_list())}"
+
+
 def make_offers(ledger: Ledger, listed: Listed, name: str) -> Offered:
-    settings, size, fingerprint = ledger.settings, listed.people.size, listed.fingerprint()
+    settings, size = ledger.settings, listed.people.size
     if batch := find_batch(ledger, name):
-        old = ledger.offers_of(batch)
-        stored = Listed(old.rows["person"], ledger.people(old), [])
-        rule = settings.person_ids or "exact"
-        if batch.fingerprint != fingerprint and listed.fingerprint(rule) != stored.fingerprint(rule):
-            raise IncentivaError(
-                f"batch {name!r} was already offered to another list of people or features "
-                f"({batch.size:,} people then, {size:,} now): give this one a name of its own"
-            )
-        table = offer_table(ledger, old.rows, old.payments)
-        return Offered(table, size, True, batch.unfunded, listed.unused_columns, listed.notes)
+        return _repeated(ledger, listed, batch)
     if len(similar := ledger.frame(schema.batches, schema.batches.c.name_key == batch_key(name))):
         raise IncentivaError(
             f"batch {name!r} may be the batch {similar['name'][0]!r}, which has been offered: spell it that way to "
             "get its offers again, or give a new batch a name that differs more"
         )
+    if ledger.state != "running":
+        way_on = ": `incentiva campaign resume` lets it go on" if ledger.state == "paused" else ""
+        raise IncentivaError(f"the campaign is {ledger.state}, and makes no new offers{way_on}")
 
     first, last_cohort = ledger.totals["offers"] + 1, ledger.totals["cohorts"]
     control = (
         np.random.default_rng([settings.seed, first, Purpose.GAME]).random(size) < settings.control_share
     )
-    limits = settings.rounded_down(_limits(ledger, listed.names)) * ~control
-    principal = current_principal(ledger, may_store=True)
-    plan = principal.plan(listed.people, _standing(ledger, limits))
-    payments, is_altered = _exact_payments(plan, limits, settings)
-    payments *= listed.people.available
-    unfunded = 0
-    if ledger.uncommitted is not None:
-        beyond = beyond_budget(payments, ledger.uncommitted)
-        is_altered |= beyond & payments.any(axis=1)
-        payments[beyond] = 0
-        if beyond.any() or plan.is_rationing:
-            unfunded = int(np.sum(~payments.any(axis=1) & (limits > 0)))
-    intents = [None if altered else intent for intent, altered in zip(plan.intents or [], is_altered)]
-    payments[~listed.people.available] = -1
-    rows = _store(
-        ledger,
-        listed,
-        payments,
-        control,
-        intents,
-        {"name": name, "fingerprint": fingerprint, "unfunded": unfunded},
+    allowed, principal = allowed_for(ledger, listed.names), principal_for(ledger, size)
+    decision, promised_before = (
+        decide(ledger, principal, listed, allowed.limits * ~control),
+        ledger.totals["reserved"],
     )
+    decision.payments[~listed.people.available] = -1
+    rows = _store(ledger, listed, decision, control, name)
     remember_plans(ledger, principal)
     if ledger.totals["cohorts"] > last_cohort > 0:
         settle(ledger, [last_cohort])  # It can grow no more.
-    return Offered(
-        offer_table(ledger, rows, payments), size, False, unfunded, listed.unused_columns, listed.notes
+    table = offer_table(ledger, rows, decision.payments)
+    offered = Offered(
+        table, size, False, decision.unfunded, listed.unused_columns, listed.notes, allowed.resting
     )
+    return dataclasses.replace(offered, held_back=_held_back(ledger, decision, promised_before))
 
 
-def _standing(ledger: Ledger, limits: Ints) -> Standing:
-    totals = ledger.totals
-    budget = None if ledger.budget is None else ledger.budget / UNIT
-    return Standing(totals["offers"], budget, totals["paid"] / UNIT, totals["reserved"] / UNIT, limits / UNIT)
-
-
-def _exact_payments(plan: Plan, limits: Ints, settings: Settings) -> tuple[Ints, np.ndarray]:
-    """Payments in millionths, and whose had to be cut to their limit."""
-    # To a principal that searches, rounding up looks like an agent whose prices are whole steps.
-    step = settings.step
-    steps = np.ceil(plan.payments * UNIT / step - _ROUNDING_SLACK).clip(0)
-    most = limits[:, None] // step
-    payments = np.minimum(steps, most).astype(np.int64) * step
-    if settings.amounts:  # Each limit is one of them, so this passes none.
-        payments = np.array(settings.amounts)[np.searchsorted(settings.amounts, payments)]
-    return payments, (steps > most).any(axis=1)
-
-
-def _limits(ledger: Ledger, names: pl.Series) -> Ints:
-    """The most that each person may be offered now."""
-    settings = ledger.settings
-    if settings.person_cap is None:
-        return np.full(len(names), settings.max_payment)
-    earlier = offers_to(ledger, names)
-    if settings.person_ids is None:
-        _refuse_lookalikes(names, earlier.rows["person"])
-    if settings.person_ids != "exact":
-        _refuse_misreadings(ledger, names.filter(~names.is_in(earlier.rows["person"].implode())))
-    return (settings.person_cap - committed_to(earlier, names, settings.person_ids)).clip(
-        0, settings.max_payment
-    )
-
-
-def _refuse_lookalikes(names: pl.Series, earlier: pl.Series) -> None:
-    pairs = pl.DataFrame({"now": names, "before": lookalikes(names, earlier)}).drop_nulls()
-    if len(pairs):
-        shown = ", ".join(f"{now!r} and {before!r}" for now, before in pairs.head(_PAIRS_SHOWN).iter_rows())
-        more = f" and {len(pairs) - _PAIRS_SHOWN:,} more pairs" if len(pairs) > _PAIRS_SHOWN else ""
-        raise IncentivaError(
-            f"person_cap cannot be kept, because this list and earlier ones spell ids almost alike ({shown}{more}): "
-            + HOW_TO_RULE
+def _repeated(ledger: Ledger, listed: Listed, batch: sa.Row) -> Offered:
+    old, rule = ledger.offers_of(batch).not_erased(), ledger.settings.person_ids or "exact"
+    bases = None if listed.bases is None else old.rows["base"].to_numpy()
+    stored = Listed(old.rows["person"], ledger.people(old).compacted(), [], bases=bases)
+    if batch.fingerprint != listed.fingerprint() and listed.fingerprint(rule) != stored.fingerprint(rule):
+        erased = f", of whom {batch.size - len(old.rows):,} are erased and must be left out" * (
+            len(old.rows) < batch.size
         )
-
-
-def _refuse_misreadings(ledger: Ledger, new_names: pl.Series) -> None:
-    if len(pairs := misreadings(new_names)):
-        pairs = pairs.join(offers_to(ledger, pairs["other"]).rows, left_on="other", right_on="person")
-    if len(pairs):
         raise IncentivaError(
-            f"person_cap cannot be kept, because {pairs['name'][0]!r} is the earlier {pairs['other'][0]!r} in "
-            "another encoding: read this list with the --encoding that was used then or, if they are two people, "
-            "run `incentiva campaign ids exact`"
+            f"batch {batch.name!r} was already offered to another list of people or features "
+            f"({batch.size:,} people then{erased}, {listed.people.size:,} now): give this one a name of its own"
         )
+    table = offer_table(ledger, old.rows, old.payments)
+    return Offered(table, listed.people.size, True, batch.unfunded, listed.unused_columns, listed.notes)
 
 
-def offers_to(ledger: Ledger, names: pl.Series) -> Offers:
-    """All offers to these people, and to any whose ids look like theirs."""
-    keys = person_keys(names).unique().sort().to_numpy()
-    return ledger.with_outcomes(ledger.matching(schema.offers.c.person_key, keys))
-
-
-def committed_to(offers: Offers, names: pl.Series, rule: str | None) -> Ints:
-    """What each person has been paid for `offers`, plus the most that the open ones could cost."""
-    amounts = pl.DataFrame(
-        {
-            "person": identities(offers.rows["person"], rule),
-            "amount": offers.cost(offers.choices) + offers.exposure(),
-        }
+def _held_back(ledger: Ledger, decision: Decision, promised_before: int) -> str | None:
+    settings, reserved = ledger.settings, ledger.totals["reserved"]
+    if not decision.is_held_by_reserves or ledger.budget is None:
+        return None
+    left = ledger.budget - ledger.spent - ledger.totals["claimed"]
+    if left < settings.top_payment:
+        return None
+    figures = (
+        f"Of the budget, {settings.shown(left)} is not spent yet. This batch promises "
+        f"{settings.shown(reserved - promised_before)}, and earlier open offers {settings.shown(promised_before)}."
     )
-    people = identities(names, rule).to_frame("person")
-    found = people.join(amounts.group_by("person").sum(), "person", "left", maintain_order="left")
-    return found["amount"].fill_null(0).to_numpy()
+    if decision.has_forecast:
+        return f"Offers are held back, so that even an unusually good week stays within the budget. {figures}"
+    advice = (
+        "Offers will be promised against a forecast once a batch of 100 people or more is complete."
+        if settings.overspend_risk
+        else "Closing batches frees money. If few redeem, `campaign risk 0.001` promises against a forecast instead."
+    )
+    return f"Reservations hold offers back, because each reserves its full amount. {figures} {advice}"
 
 
 def _store(
-    ledger: Ledger,
-    listed: Listed,
-    payments: Ints,
-    control: np.ndarray,
-    intents: Intents,
-    batch: dict[str, str | int],
+    ledger: Ledger, listed: Listed, decision: Decision, control: np.ndarray, name: str
 ) -> pl.DataFrame:
-    totals, size = ledger.totals, listed.people.size
+    totals, size, faces = ledger.totals, listed.people.size, decision.payments.max(axis=1)
     first, last = totals["offers"] + 1, ledger.row(schema.cohorts, schema.cohorts.c.id == totals["cohorts"])
     if last and max(last.size, size) < COHORT_SIZE:
         ledger.update(schema.cohorts, last.id, size=last.size + size, open=last.open + size)
@@ -213,24 +178,30 @@ def _store(
         ledger.add_to_totals(cohorts=1)
         cohort = {"id": totals["cohorts"], "first_offer": first, "size": size, "open": size}
         ledger.connection.execute(schema.cohorts.insert(), cohort)
-    ledger.add_to_totals(batches=1, offers=size, open=size, reserved=total(payments.max(axis=1)))
-    batch |= {"id": totals["batches"], "time": now(), "first_offer": first, "size": size}
-    batch |= {"name_key": batch_key(str(batch["name"])), "salt": new_salt()}
-    ledger.connection.execute(schema.batches.insert(), batch | {"outcomes_before": totals["outcomes"]})
+    contact_costs = ledger.settings.contact_cost * int(np.count_nonzero(faces))
+    ledger.add_to_totals(
+        batches=1, offers=size, open=size, reserved=total(faces), contact_costs=contact_costs
+    )
+    batch = {"id": totals["batches"], "name": name, "time": now(), "first_offer": first, "size": size}
+    batch |= {"name_key": batch_key(name), "salt": new_salt(), "fingerprint": listed.fingerprint()}
+    batch |= {"unfunded": decision.unfunded, "outcomes_before": totals["outcomes"]}
+    ledger.connection.execute(schema.batches.insert(), batch)
     rows = {
         "id": first + np.arange(size),
         "person": listed.names,
         "person_key": person_keys(listed.names),
         "control": control,
-        "payments": pl.DataFrame(payments, orient="row")
+        "payments": pl.DataFrame(decision.payments, orient="row")
         .select(pl.concat_str(pl.all(), separator=" "))
         .to_series(),
     }
     if ledger.settings.has_cells:
         legend, rows["features"] = cells.encode(listed.people, ledger.settings)
         ledger.connection.execute(schema.legends.insert(), {"id": totals["batches"], "content": legend})
-    if any(intents):
-        rows["intent"] = pl.Series(intents, dtype=pl.String)
+    if listed.bases is not None:
+        rows["base"] = listed.bases
+    if any(decision.intents):
+        rows["intent"] = pl.Series(decision.intents, dtype=pl.String)
     stored = pl.DataFrame(rows).with_columns(batch=totals["batches"], cohort=totals["cohorts"])
     ledger.insert(schema.offers, stored)
     return stored

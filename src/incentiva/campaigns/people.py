@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from incentiva.campaigns.identity import HOW_TO_RULE, identities, person_keys, ruined
+from incentiva.campaigns.ids import are_erased
 from incentiva.campaigns.principal import needs_numbers
 from incentiva.campaigns.settings import Settings
 from incentiva.campaigns.storage.cells import assembled
@@ -32,6 +33,8 @@ class Listed(NamedTuple):
     people: People
     unused_columns: list[str]
     notes: tuple[str, ...] = ()
+    #: What each person's percentage is taken of.
+    bases: Floats | None = None
 
     def fingerprint(self, rule: str | None = None) -> str:
         """The same for the same people, menus and cells, in any order. Without a `rule`, ids count as typed."""
@@ -40,7 +43,11 @@ class Listed(NamedTuple):
         digest = hashlib.sha256("\0".join(names.gather(order).to_list()).encode())
         digest.update(self.people.available[order].tobytes())
         people = self.people.described()
-        numbers = [people.features[:, :, people.varies()] if people.features.size else None, people.values]
+        numbers = [
+            people.features[:, :, people.varies()] if people.features.size else None,
+            people.values,
+            self.bases,
+        ]
         for array in [*numbers, *(column.numbers for column in people.columns)]:
             if array is not None:  # Zero and NaN can each be written in several ways.
                 digest.update(np.nan_to_num(array[order] + 0.0, nan=np.inf).astype("<f8").tobytes())
@@ -52,14 +59,25 @@ class Listed(NamedTuple):
         return digest.hexdigest()
 
 
-def read_people(source: PeopleSource, settings: Settings, dates: str | None, **reading: str | None) -> Listed:
-    if isinstance(source, list | tuple) and all(isinstance(person, str | int) for person in source):
-        source = {"person": [str(person) for person in source]}
-    wanted = list(dict.fromkeys(["person", *settings.features, *filter(None, settings.value_columns)]))
-    table = read_table(cast(TableSource, source), expect=wanted, **reading)
+def as_table(source: PeopleSource, person: str) -> TableSource:
+    if isinstance(source, list | tuple) and all(isinstance(each, str | int) for each in source):
+        return {person: [str(each) for each in source]}
+    return cast(TableSource, source)
+
+
+def read_people(
+    source: PeopleSource, settings: Settings, person: str, dates: str | None, **reading: str | None
+) -> Listed:
+    wanted = list(
+        dict.fromkeys(
+            [person, *settings.features, *filter(None, [*settings.value_columns, settings.percent_of])]
+        )
+    )
+    table = read_table(as_table(source, person), expect=wanted, **reading)
     problems, arms = Problems(table), len(settings.options)
-    names = table.text("person", problems=problems)
-    problems.add((names == "").to_numpy(), "person is blank")
+    names = table.text(person, problems=problems)
+    problems.add((names == "").to_numpy(), f"{person} is blank")
+    problems.add(are_erased(names).to_numpy(), "this row stands for a person who was erased: remove it")
     unfit = (names.str.len_chars() > _LONGEST_ID) | names.str.contains("\0", literal=True)
     problems.add(unfit.to_numpy(), f"person must be text of at most {_LONGEST_ID} characters")
     problems.add(
@@ -95,6 +113,7 @@ def read_people(source: PeopleSource, settings: Settings, dates: str | None, **r
     )
     columns = _features(table, settings, dates or settings.dates, problems)
     values = _values(table, settings, sources, problems)
+    bases = _bases(table, settings.percent_of, firsts[which], problems) if settings.percent_of else None
     problems.raise_if_any()
     varying = _varying(table, settings.features, columns, firsts[which]) if len(table) > count else []
     check_batch_size(count, arms, len(columns) if varying else 0)
@@ -110,9 +129,16 @@ def read_people(source: PeopleSource, settings: Settings, dates: str | None, **r
     notes = _notes_on_values(table, settings, sources, values)
     for feature, (name, column) in enumerate(zip(settings.features, columns)):
         notes += _remarks(table, name, column, rows if feature in varying else firsts)
+    if bases is not None:
+        if len(blank := np.flatnonzero(np.isnan(bases := bases[firsts]))):
+            notes.append(
+                f"{settings.percent_of} is blank for {len(blank):,} people, "
+                f"first in {table.place(firsts[blank[0]])}, who get no payment"
+            )
+        bases = np.nan_to_num(bases)
     used = {"option", "", *map(plain, wanted)}
     unused = [column for column in table.columns if plain(column) not in used]
-    return Listed(names.gather(firsts), people, unused, tuple(notes))
+    return Listed(names.gather(firsts), people, unused, tuple(notes), bases)
 
 
 def _features(table: Table, settings: Settings, dates: str | None, problems: Problems) -> Sequence[Column]:
@@ -134,6 +160,19 @@ def _values(table: Table, settings: Settings, sources: Ints, problems: Problems)
         problems.add(np.abs(cells) > MAX_MAGNITUDE, f"{name} is too large")
         values[has_it, place] = cells[rows]
     return values
+
+
+def _bases(table: Table, name: str, first_rows: Ints, problems: Problems) -> Floats:
+    cells = table.numbers(name, blank_ok=True, problems=problems)
+    problems.add(
+        (cells < 0) | (cells > MAX_MAGNITUDE),
+        f"{name} must be an amount of 0 or more, to take a percentage of",
+    )
+    differs = np.nan_to_num(cells) != np.nan_to_num(cells[first_rows])
+    problems.add(
+        differs, lambda row: f"{name} is not as in {table.place(first_rows[row])}, for the same person"
+    )
+    return cells
 
 
 def _varying(table: Table, names: list[str], columns: Sequence[Column], first_rows: Ints) -> list[int]:

@@ -32,7 +32,7 @@ _CAMPAIGNS_OWN = (
     "seed",
 )
 #: And these, to a built-in one. A class of your own may mean something else by them.
-_SAID_TO_BUILT_INS = ("features", "amounts", "dates")
+_SAID_TO_BUILT_INS = ("features", "amounts", "dates", "overspend_risk")
 
 
 def built_in_kind(settings: Settings) -> type[Principal] | None:
@@ -63,7 +63,9 @@ def new_principal(
             arms=len(settings.options),
             dim=len(settings.features) or None,
             horizon=settings.horizon,
-            max_payment=settings.top_payment / UNIT,
+            max_payment=100
+            if settings.percents and spec["type"] == "fixed-offer"
+            else settings.top_payment / UNIT,
             values=values,
             step=settings.step / UNIT,
             payable=settings.payable,
@@ -91,7 +93,12 @@ def check_principal(settings: Settings, start: Fit | None) -> None:
     principal = new_principal(settings, settings.principal, settings.seed, start)
     if (offers := principal.possible_offers) is not None:
         steps = offers * UNIT / settings.step
-        if not np.allclose(steps, steps.round(), rtol=1e-12, atol=1e-6):
+        if settings.percents:
+            if not np.isin(offers, [0, *settings.percents]).all():
+                raise IncentivaError(
+                    "the principal's payments are percentages here, and must be among `percents`"
+                )
+        elif not np.allclose(steps, steps.round(), rtol=1e-12, atol=1e-6):
             raise IncentivaError(
                 f"the principal's payments must be multiples of step ({settings.step / UNIT:g})"
             )

@@ -11,7 +11,8 @@ import numpy as np
 from pydantic import Field
 
 from incentiva.campaigns.identity import ID_RULES
-from incentiva.campaigns.money import UNIT, to_units
+from incentiva.campaigns.money import UNIT, to_decimal, to_units, with_currency
+from incentiva.campaigns.terms import checked_percents, duration
 from incentiva.choice.data import MAX_POPULATION_ARMS, MAX_POPULATION_DIM
 from incentiva.choice.worth import Worth
 from incentiva.core.contracts import Ints
@@ -22,10 +23,12 @@ from incentiva.core.validation import checked_seed, number, whole
 from incentiva.io.own_code import anchored, is_reference
 from incentiva.io.tables import DATE_ORDERS, plain
 from incentiva.principals.catalogue import PRINCIPALS
+from incentiva.principals.population.forecast import MOST_RISK
 
 FILE_VERSION = 1
 _MAX_PAYMENT = 10**9 * UNIT
 _MOST_AMOUNTS = 1_000
+_LONGEST_CURRENCY = 12
 
 
 @dataclasses.dataclass(frozen=True)
@@ -50,6 +53,28 @@ class Settings:
     #: For each option, the column of the people file that holds its value in place of `values`, if any.
     value_columns: list[str | None] = dataclasses.field(default_factory=list)
     dates: str | None = None
+    overspend_risk: float = 0.0
+    #: In seconds, as is `min_gap`.
+    expires_after: int | None = None
+    default_choice: int | None = None
+    #: The column that payments are a percentage of, and the only percentages that exist.
+    percent_of: str | None = None
+    percents: list[float] | None = None
+    contact_cost: int = 0
+    min_gap: int | None = None
+    currency: str | None = None
+
+    @property
+    def remembers_people(self) -> bool:
+        """Whether an offer depends on earlier ones to the same person."""
+        return self.person_cap is not None or self.min_gap is not None
+
+    @property
+    def plans_in_percents(self) -> bool:
+        return bool(self.percents) and self.principal["type"] == "fixed-offer"
+
+    def shown(self, units: int) -> str:
+        return with_currency(to_decimal(int(units), self.step), self.currency)
 
     @property
     def personal_options(self) -> list[int]:
@@ -118,7 +143,18 @@ def _amounts(key: str, value: object) -> list[int]:
     return amounts
 
 
+def _currency(key: str, value: object) -> str:
+    if (
+        not isinstance(value, str)
+        or not 0 < len(value.strip()) <= _LONGEST_CURRENCY
+        or not value.isprintable()
+    ):
+        raise IncentivaError(f'{key} must be a sign or a code, such as "€" or "EUR", not {value!r}')
+    return value.strip()
+
+
 Amount = Annotated[int, checked_by(to_units)]
+Duration = Annotated[int, checked_by(duration)]
 
 
 class CampaignFile(Declared):
@@ -141,10 +177,24 @@ class CampaignFile(Declared):
     seed: Seed = Field(default_factory=lambda: checked_seed(None))
     title: Text = "Incentive campaign"
     start: Unchecked = None
+    overspend_risk: Annotated[float, checked_by(number, low=0, high=MOST_RISK)] = 0.0
+    expires_after: Duration | None = None
+    default_choice: Unchecked = None
+    percent_of: Text | None = None
+    percents: Annotated[list[float], checked_by(checked_percents)] | None = None
+    contact_cost: Amount = 0
+    min_gap: Duration | None = None
+    currency: Annotated[str, checked_by(_currency)] | None = None
 
     def settings(self, folder: Path) -> Settings:
         """What the database keeps. Code that the file names is looked for in `folder`."""
         step, max_payment = self._step_and_max_payment()
+        self._check_terms()
+        default = (
+            None
+            if self.default_choice is None
+            else one_of("default_choice", str(self.default_choice), self.options)
+        )
         payable = self.payable and [one_of("payable option", name, self.options) for name in self.payable]
         values, columns = (None, {}) if self.values is None else Worth.of(self.values, self.options)
         if not all(plain(name) not in ("", "person", "option") for name in columns.values()):
@@ -153,12 +203,25 @@ class CampaignFile(Declared):
         return dataclasses.replace(
             Settings(**{key: getattr(self, key) for key in keys}),
             step=step,
+            default_choice=None if default is None else self.options.index(default),
             max_payment=max_payment,
             values=None if values is None else values.tolist(),
             value_columns=[columns.get(option) for option in range(len(self.options))] if columns else [],
             payable=sorted(map(self.options.index, payable)) if payable else None,
             principal=anchored(self.principal, folder),
         )
+
+    def _check_terms(self) -> None:
+        if self.contact_cost > _MAX_PAYMENT:
+            raise IncentivaError("contact_cost must be at most 1e9")
+        if (self.percent_of is None) != (self.percents is None):
+            raise IncentivaError('`percent_of` and `percents` go together, such as "basket" and [5, 10, 20]')
+        if self.percents and self.amounts:
+            raise IncentivaError(
+                "payments are either `percents` or `amounts`. With percents, `max_payment` is the ceiling"
+            )
+        if self.percents and self.principal["type"] not in ("population", "fixed-offer", "no-offer"):
+            raise IncentivaError("`percents` need the principal population, fixed-offer or no-offer")
 
     def _step_and_max_payment(self) -> tuple[int, int]:
         amounts = self.amounts or []

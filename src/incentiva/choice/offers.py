@@ -69,6 +69,8 @@ class Best(NamedTuple):
     payments: Floats
     #: Each person's expected payment.
     costs: Floats
+    #: What each offer earns over no offer, with money weighted.
+    gains: Floats
 
 
 def best_offers(prospects: Prospects, levels: Floats, money_weight: float = 1.0) -> Best:
@@ -99,13 +101,13 @@ def _dinkelbach(
     top_levels: Ints,
     levels: Floats,
     weight: float,
-) -> tuple[Floats, Floats]:
+) -> tuple[Floats, Floats, Floats]:
     """An offer earns more than r exactly when Σ odds·boost·(value - payment - r) > 0.
 
     For a given r that sum is maximised one option at a time. Raising r to what the result earns reaches the
     best offer in a few steps.
     """
-    payments, costs = np.zeros(odds.shape), np.zeros(len(odds))
+    payments, costs, gains = np.zeros(odds.shape), np.zeros(len(odds)), np.zeros(len(odds))
     boosts, tops = np.ones((odds.shape[1], len(levels))), np.zeros(odds.shape[1], np.int64)
     picks = np.zeros_like(tops)
     for person in range(len(odds)):
@@ -139,10 +141,12 @@ def _dinkelbach(
                 cost += chance * levels[pick]
             if turn and net / total <= earned:
                 break
+            if turn:
+                gains[person] += net / total - earned
             earned, costs[person] = net / total, cost / total
             for option in range(odds.shape[1]):
                 payments[person, option] = levels[picks[option]]
-    return payments, costs
+    return payments, costs, gains
 
 
 def money_weight(overspends: Callable[[float], bool]) -> tuple[float, float]:

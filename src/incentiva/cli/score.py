@@ -27,14 +27,17 @@ def add_commands(commands: argparse._SubParsersAction[argparse.ArgumentParser]) 
 
 
 def _score(options: argparse.Namespace) -> None:
+    import polars as pl
+
     from incentiva.fitting.fit import load_fit
     from incentiva.io.files import user_path
     from incentiva.io.outputs import check_output, save
-    from incentiva.io.tables.writing import TABLE_SUFFIXES, table_bytes
+    from incentiva.io.tables.writing import TABLE_SUFFIXES, check_table_name, frame_bytes
     from incentiva.reports.scores import person_ids, score_columns
 
     out, stored = user_path(options.out), user_path(options.fit)
     check_output(out, TABLE_SUFFIXES)
+    check_table_name(out)
     fit = load_fit(stored / "fit.npz" if stored.is_dir() else stored)
     values = named_values(options.value, fit.options[-1])
     payable = options.payable.split(",") if options.payable else None
@@ -42,7 +45,13 @@ def _score(options: argparse.Namespace) -> None:
     menus = fit.read_menus(layout)
     ids = person_ids(fit, layout, menus.rows, options.id)
     best = fit.score(layout, menus, values, options.amounts, options.step, payable)
-    save({out: table_bytes(out, {ids.name: ids} | score_columns(best, fit.options, fit.payable(payable)))})
+    save(
+        {
+            out: frame_bytes(
+                out, pl.DataFrame({ids.name: ids} | score_columns(best, fit.options, fit.payable(payable)))
+            )
+        }
+    )
     say(f"Wrote the best offers for {len(ids):,} people to {out}, named by {ids.name}.")
     say(
         f"{best.payments.any(axis=1).sum():,} get an offer. Expected payments are "

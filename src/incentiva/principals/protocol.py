@@ -15,6 +15,19 @@ from incentiva.core.errors import IncentivaError
 State = Mapping[str, np.ndarray]
 #: What a principal needs back with an offer's outcome, as JSON. None where it has nothing to learn from it.
 Intents = list[str | None]
+#: The choice of someone who has not been heard from.
+SILENT = -1
+
+
+class Outlook(NamedTuple):
+    """What a forecast of redemptions says of the money."""
+
+    #: What the open offers are expected to cost.
+    open_cost: float
+    #: What is left once they are provided for.
+    room: float
+    #: How many times their expected cost new offers must hold back.
+    multiple: float
 
 
 class Standing(NamedTuple):
@@ -22,11 +35,16 @@ class Standing(NamedTuple):
 
     made: int = 0
     budget: float | None = None
+    #: All that is spent or owed.
     paid: float = 0.0
     #: The most that open offers could cost.
     reserved: float = 0.0
     #: The most that each person may be offered.
     limits: Floats | None = None
+    #: What an offer with any payment costs, whether or not it is taken.
+    contact_cost: float = 0.0
+    #: None while every open offer holds back its largest payment.
+    outlook: Outlook | None = None
 
     @property
     def uncommitted(self) -> float:
@@ -46,6 +64,8 @@ class Plan(NamedTuple):
     intents: Intents | None = None
     #: Whether the budget made the payments lower than they would have been.
     is_rationing: bool = False
+    #: Whether that was for the money that offers hold back, rather than for what they are expected to cost.
+    is_held_by_reserves: bool = False
 
 
 class Outcomes(NamedTuple):
@@ -61,10 +81,11 @@ class Outcomes(NamedTuple):
     intents: Intents | None = None
 
 
-def beyond_budget(payments: Floats | Ints, uncommitted: float) -> NDArray[np.bool_]:
+def beyond_budget(payments: Floats | Ints, uncommitted: float, contact_cost: int = 0) -> NDArray[np.bool_]:
     """Who must be offered nothing, if all before them accept their largest payment. It is exact for integers."""
     # A running sum of integers can wrap around, but only after it has passed any budget.
-    return np.logical_or.accumulate(payments.max(axis=1).cumsum() > uncommitted)
+    faces = payments.max(axis=1)
+    return np.logical_or.accumulate((faces + contact_cost * (faces > 0)).cumsum() > uncommitted)
 
 
 class _Handed(Protocol):
@@ -100,6 +121,12 @@ class Principal(Generic[Open]):
 
     def learn(self, outcomes: Outcomes) -> None:
         raise NotImplementedError
+
+    def anticipate(self, waiting: Outcomes | None, silent: int | None = None) -> None:
+        """Let plans, but nothing else, rest also on outcomes that are no fair sample yet. Each call replaces the last.
+
+        `waiting` includes those who are still `SILENT`, and `silent` is the option that silence means, if known.
+        """
 
     def state(self) -> State | None:
         """All that has been learned, in a size that does not grow with the past. None if it holds a user's code."""

@@ -3,7 +3,7 @@
 import numpy as np
 
 from incentiva.campaigns.impact import Impact
-from incentiva.campaigns.money import places
+from incentiva.campaigns.money import places, with_currency
 from incentiva.campaigns.status import Status
 from incentiva.choice.estimates import Interval
 from incentiva.reports.pages import page, svg
@@ -50,5 +50,6 @@ def campaign_page(status: Status, impact: Impact) -> bytes:
         batches=impact.batches.tail(_BATCHES_SHOWN).to_dicts(),
         spend=_spend_figure(status, impact) if status["offers"] else None,
         take_up=take_up,
-        money=lambda amount: f"{amount:,.{places(settings.step)}f}",
+        money=lambda amount: with_currency(f"{amount:,.{places(settings.step)}f}", settings.currency),
+        exact=lambda amount: with_currency(amount, settings.currency),
     )

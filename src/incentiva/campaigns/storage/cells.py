@@ -68,6 +68,17 @@ def decode(legend: str | None, stored: Sequence[bytes], available: np.ndarray, s
     return assembled(available, columns, by_option, records["values"], settings)
 
 
+def without_unused(legend: str, stored: Sequence[bytes], settings: Settings) -> str:
+    """The legend, with a stand-in for each label that none of these records has."""
+    entries = [_Entry(*entry) for entry in json.loads(legend)]
+    records = np.frombuffer(b"".join(stored), _record_type(entries, settings))
+    for feature, entry in enumerate(entries):
+        used = set(np.unique(records[f"codes {feature}"]).tolist())
+        labels = [label if code in used else f"(erased {code})" for code, label in enumerate(entry.labels)]
+        entries[feature] = entry._replace(labels=labels)
+    return json.dumps(entries)
+
+
 def assembled(
     available: np.ndarray,
     columns: Sequence[Column],

@@ -1,7 +1,9 @@
 """Connections, locks and transactions, for SQLite and PostgreSQL alike."""
 
 import contextlib
+import copy
 import enum
+import functools
 import os
 import sqlite3
 import time
@@ -85,6 +87,42 @@ class Database:
                 reason += ". It must be upgraded: open it once as a user who may change its tables"
             raise IncentivaError(f"cannot use the database {self.name}: {reason}") from None
 
+    def impatient(self) -> "Database":
+        """The same database, for a write that is given up at once if another is under way."""
+        other = copy.copy(self)
+        other._wait = 0.0
+        return other
+
+    def scrub(self) -> None:
+        """Write the tables afresh, so that no earlier version of a row stays in their files."""
+        statements = ["PRAGMA secure_delete = ON", "VACUUM", "PRAGMA wal_checkpoint(TRUNCATE)"]
+        if not self.file:
+            personal = schema.offers, schema.outcomes, schema.legends, schema.batches, schema.arrays
+            tables = ", ".join(table.name for table in personal)
+            statements = [
+                f"SET lock_timeout = {max(self._wait, 1) * 1000:.0f}",
+                f"VACUUM (FULL, ANALYZE) {tables}",
+            ]
+
+        def rewrite(connection: sa.Connection, statement: str) -> None:
+            result = connection.exec_driver_sql(statement)
+            if "checkpoint" in statement and result.one()[0]:  # A reader still needs the log.
+                busy = sqlite3.OperationalError()
+                busy.sqlite_errorcode = sqlite3.SQLITE_BUSY
+                raise sa.exc.OperationalError(statement, None, busy)
+            result.close()
+
+        try:
+            with self._engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
+                for statement in statements:
+                    self._patiently(functools.partial(rewrite, connection, statement), lambda: None)
+        except (sa.exc.DBAPIError, IncentivaError) as error:
+            cause = redacted(str(error.orig)) if isinstance(error, sa.exc.DBAPIError) else "it is in use"
+            raise IncentivaError(
+                f"the rows are erased, but old copies of them may remain in the bytes of {self.name} "
+                f"({cause.strip()}): run the same command again"
+            ) from None
+
     def _prepare(self, access: Access) -> None:
         if self.file is None:
             return
@@ -106,10 +144,10 @@ class Database:
         state = [(path.stat().st_mtime_ns, path.stat().st_size) for path in files]
         if self._copy is None or self._copy[1] != state:
             address = f"{self.file.as_uri()}?{'mode=ro' if len(files) > 1 else 'immutable=1'}"
-            copy = sqlite3.connect(":memory:", isolation_level=None, check_same_thread=False)
+            memory = sqlite3.connect(":memory:", isolation_level=None, check_same_thread=False)
             with contextlib.closing(sqlite3.connect(address, uri=True)) as archived:
-                archived.backup(copy)
-            self._copy = sa.create_engine("sqlite://", creator=lambda: copy, poolclass=sa.StaticPool), state
+                archived.backup(memory)
+            self._copy = sa.create_engine("sqlite://", creator=lambda: memory, poolclass=sa.StaticPool), state
         return self._copy[0]
 
     @staticmethod

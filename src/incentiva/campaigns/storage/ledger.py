@@ -2,32 +2,29 @@
 
 import io
 from collections.abc import Collection, Mapping
-from datetime import UTC, datetime
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 import sqlalchemy as sa
 
-from incentiva.campaigns.ids import offer_ids
+from incentiva.campaigns.ids import are_erased, offer_ids
 from incentiva.campaigns.money import MAX_TOTAL, UNIT
 from incentiva.campaigns.settings import Settings
 from incentiva.campaigns.storage import cells, schema
+from incentiva.campaigns.terms import now
 from incentiva.choice.data import People
 from incentiva.core.contracts import Floats, Ints
 from incentiva.core.errors import IncentivaError
+from incentiva.fitting.fit import Fit
 
 OPEN, UNKNOWN = -2, -1
 Arrays = Mapping[str, np.ndarray]
 # Rows of `schema.arrays`.
-_START, _FIRST_STATE = 0, 1
+_PASSING, _START, _FIRST_STATE = -1, 0, 1
 _KEYS_A_QUERY = 5_000
 _ROWS_AN_INSERT = 20_000
 _TYPES = {int: pl.Int64, str: pl.String, bool: pl.Boolean, float: pl.Float64, bytes: pl.Binary}
-
-
-def now() -> str:
-    return datetime.now(UTC).isoformat(timespec="seconds")
 
 
 class Offers(NamedTuple):
@@ -37,7 +34,7 @@ class Offers(NamedTuple):
     payments: Ints  # offers × options, and -1 where an option is not on the menu
     choices: Ints  # an option, `UNKNOWN` or `OPEN`
     rewards: Floats
-    by_closing: np.ndarray  # whether the outcome came from closing the batch
+    by_closing: np.ndarray  # whether the outcome was assumed, when the batch was closed or expired
 
     @property
     def numbers(self) -> Ints:
@@ -46,6 +43,13 @@ class Offers(NamedTuple):
     def take(self, which: np.ndarray) -> "Offers":
         which = np.arange(len(self.choices))[which]
         return Offers(self.rows[which], *(array[which] for array in self[1:]))
+
+    def not_erased(self) -> "Offers":
+        is_erased = are_erased(self.rows["person"]).to_numpy()
+        return self.take(~is_erased) if is_erased.any() else self
+
+    def has_payment(self) -> np.ndarray:
+        return self.payments.max(axis=1) > 0
 
     def cost(self, choices: Ints) -> Ints:
         """What each would be paid for these choices."""
@@ -64,12 +68,17 @@ class Ledger:
         row = connection.execute(sa.select(schema.campaign)).one()._asdict()
         self.settings = Settings.from_json(row.pop("settings"))
         self.budget: int | None = row.pop("budget")
+        self.state: str = row.pop("state")
         #: The campaign's counters.
         self.totals: dict[str, int] = row
 
     @property
+    def spent(self) -> int:
+        return self.totals["paid"] + self.totals["contact_costs"]
+
+    @property
     def uncommitted(self) -> int | None:
-        return None if self.budget is None else self.budget - self.totals["paid"] - self.totals["reserved"]
+        return None if self.budget is None else self.budget - self.spent - self.totals["reserved"]
 
     @property
     def mark(self) -> str:
@@ -87,7 +96,7 @@ class Ledger:
         """The ids that users know these rows of `offers` by."""
         return offer_ids(rows["id"].to_numpy(), rows["person"], self.of_batches(rows, "salt"))
 
-    def of_batches(self, rows: pl.DataFrame, column: str) -> Ints:
+    def of_batches(self, rows: pl.DataFrame, column: str) -> np.ndarray:
         """For each of these rows of `offers`, a column of its batch."""
         batches, which = np.unique(rows["batch"].to_numpy(), return_inverse=True)
         return self.matching(schema.batches.c.id, batches)[column].to_numpy()[which]
@@ -99,7 +108,7 @@ class Ledger:
     def add_to_totals(self, **changes: int) -> None:
         changed = {name: self.totals[name] + int(change) for name, change in changes.items()}
         self.totals |= changed
-        if self.totals["paid"] + self.totals["reserved"] > MAX_TOTAL * UNIT:
+        if self.spent + self.totals["reserved"] + self.totals["claimed"] > MAX_TOTAL * UNIT:
             raise IncentivaError(
                 f"this would take what is paid and promised past {MAX_TOTAL:,}, the most that a campaign can "
                 "hold: count money in thousands, or set a budget"
@@ -110,8 +119,30 @@ class Ledger:
         self.connection.execute(table.update().where(table.c.id == int(key)).values(values))
 
     def insert(self, table: sa.Table, rows: pl.DataFrame) -> None:
+        """Every column without a default of null must be given."""
+        names = ", ".join(rows.columns)
         for part in rows.iter_slices(_ROWS_AN_INSERT):
-            self.connection.execute(table.insert(), part.to_dicts())
+            if self.connection.dialect.name == "sqlite":
+                statement = f"INSERT INTO {table.name} ({names}) VALUES ({', '.join('?' * rows.width)})"
+                self.connection.exec_driver_sql(statement, part.rows())
+                continue
+            # As one document, which is several times quicker than a message for each row.
+            part = part.with_columns((r"\x" + pl.col(pl.Binary).bin.encode("hex")).name.keep())
+            source = f"json_populate_recordset(NULL::{table.name}, %s::json)"
+            statement = f"INSERT INTO {table.name} ({names}) SELECT {names} FROM {source}"
+            self.connection.exec_driver_sql(statement, (part.write_json(),))
+
+    def delete(self, table: sa.Table, keys: Ints) -> None:
+        for first in range(0, len(keys), _KEYS_A_QUERY):
+            self.connection.execute(
+                table.delete().where(table.c.id.in_(keys[first : first + _KEYS_A_QUERY].tolist()))
+            )
+
+    def log(self, event: str, detail: str | None = None) -> None:
+        last = self.connection.scalar(sa.select(sa.func.max(schema.events.c.id))) or 0
+        self.connection.execute(
+            schema.events.insert(), {"id": last + 1, "time": now(), "event": event, "detail": detail}
+        )
 
     def row(self, table: sa.Table, condition: sa.ColumnElement[bool]) -> sa.Row | None:
         return self.connection.execute(sa.select(table).where(condition)).one_or_none()
@@ -148,15 +179,27 @@ class Ledger:
     def all_offers(self) -> Offers:
         return self.with_outcomes(self.frame(schema.offers))
 
-    def with_outcomes(self, rows: pl.DataFrame) -> Offers:
+    def claims_on(self, numbers: Ints) -> Ints:
+        """`numbers` are sorted."""
+        amounts = np.zeros(len(numbers), np.int64)
+        if self.totals["claimed"]:
+            claims = self.matching(schema.claims.c.id, numbers)
+            amounts[np.searchsorted(numbers, claims["id"].to_numpy())] = claims["amount"].to_numpy()
+        return amounts
+
+    def paid_for(self, offers: Offers) -> Ints:
+        return offers.cost(offers.choices) - self.claims_on(offers.numbers)
+
+    def with_outcomes(self, rows: pl.DataFrame, history: pl.DataFrame | None = None) -> Offers:
+        """By default, `history` is all their outcomes."""
         numbers = rows["id"].to_numpy()
-        history = self.matching(schema.outcomes.c.offer, numbers)
+        history = self.matching(schema.outcomes.c.offer, numbers) if history is None else history
         latest = history.unique("offer", keep="last")
         places = np.searchsorted(numbers, latest["offer"].to_numpy())
         choices, rewards = np.full(len(rows), OPEN), np.full(len(rows), np.nan)
         choices[places], rewards[places] = latest["choice"].to_numpy(), latest["reward"].to_numpy()
         by_closing = np.zeros(len(rows), bool)
-        by_closing[places] = (latest["kind"] == "closed").to_numpy()
+        by_closing[places] = latest["kind"].is_in(["closed", "expired"]).to_numpy()
         arms = len(self.settings.options)
         payments = rows["payments"].str.split(" ").cast(pl.List(pl.Int64)).list.to_array(arms).to_numpy()
         return Offers(rows, payments.reshape(len(rows), arms), choices, rewards, by_closing)
@@ -181,9 +224,17 @@ class Ledger:
         query = sa.select(columns.id).where(columns.choice == option, columns.reward.is_not(None)).limit(1)
         return self.connection.scalar(query) is not None
 
-    def load_start(self) -> Arrays | None:
-        """The fit to start from."""
-        return self._load(schema.arrays.c.id == _START)
+    def start(self) -> Fit | None:
+        arrays = self._load(schema.arrays.c.id == _START)
+        return Fit.from_arrays(arrays) if arrays else None
+
+    def load_passing(self, key: str) -> Arrays | None:
+        """The one state that holds only for a while, if it was saved under this `key`."""
+        return self._load(schema.arrays.c.id == _PASSING, schema.arrays.c.written_by == key)
+
+    def save_passing(self, arrays: Arrays, key: str) -> None:
+        self.delete(schema.arrays, np.array([_PASSING]))
+        self._save(_PASSING, "passing", arrays, key)
 
     def save_start(self, arrays: Arrays) -> None:
         self._save(_START, "start", arrays, "")
@@ -199,10 +250,12 @@ class Ledger:
         self._save(_FIRST_STATE + rank, f"knowledge {rank}", arrays, version)
 
     def drop_states(self, rank: int = 0, keeping: Collection[int] = ()) -> None:
-        """Those of this `rank` or later."""
+        """Those of this `rank` or later, and the passing one."""
         key = schema.arrays.c.id
         kept = [_FIRST_STATE + each for each in keeping]
-        self.connection.execute(schema.arrays.delete().where(key >= _FIRST_STATE + rank, key.not_in(kept)))
+        self.connection.execute(
+            schema.arrays.delete().where((key >= _FIRST_STATE + rank) | (key == _PASSING), key.not_in(kept))
+        )
 
     def _load(self, *conditions: sa.ColumnElement[bool]) -> Arrays | None:
         columns = schema.arrays.c

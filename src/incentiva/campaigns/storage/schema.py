@@ -1,7 +1,8 @@
 """The database, format version 2. `migrations/` leads here from the earlier ones.
 
-`offers`, `outcomes` and `budgets` only ever gain rows. The counters in the other tables change in the same
-transaction as those rows, and the principal's stored states can be rebuilt from them.
+`offers`, `outcomes`, `budgets`, `events` and `payout_lines` only ever gain rows, and only erasure changes one. The
+counters in the other tables change in the same transaction as those rows, and the principal's stored states can be
+rebuilt from them.
 """
 
 from sqlalchemy import BigInteger, Boolean, Column, Double, Integer, LargeBinary, MetaData, Table, Text
@@ -39,7 +40,13 @@ campaign = _table(
         "cohorts",
         "settled",
         "learned",
+        "claimed",
+        "contact_costs",
+        "expired",
+        "payouts",
+        "paid_out",
     ),
+    Column("state", Text, nullable=False, default="running"),
 )
 # Arrays in NumPy's format, without pickles: the fit to "start" from, and the principal's states.
 arrays = _table(
@@ -76,7 +83,7 @@ offers = _table(
     "offers",
     *_counters("batch", "cohort"),
     Column("person", Text, nullable=False),
-    # Indexed only under a cap: nothing else looks people up, and an index slows every insert.
+    # Indexed only under a cap or a least gap: little else looks people up, and an index slows every insert.
     Column("person_key", Text, nullable=False),
     Column("control", Boolean, nullable=False),
     # Millionths on each option, separated by spaces, with -1 for one that is not on the menu.
@@ -85,6 +92,8 @@ offers = _table(
     Column("features", LargeBinary),
     # What the principal needs back with the outcome, as JSON, if it was offered unaltered.
     Column("intent", Text),
+    # What a payment in percent was taken of.
+    Column("base", Double),
 )
 PERSON_INDEX = f"CREATE INDEX ix_{offers.name}_person_key ON {offers.name} (person_key)"
 # An offer's outcome is its latest row. A choice of -1 is unknown.
@@ -95,5 +104,27 @@ outcomes = _table(
     Column("reward", Double),
     Column("kind", Text, nullable=False),
     Column("note", Text),
+    # When it was recorded, and when its file says that it happened.
     Column("time", Text, nullable=False),
+    Column("happened", Text),
+)
+# The part of an offer's payment that is owed and not honoured yet. The id is the offer's.
+claims = _table("claims", Column("amount", _Whole, nullable=False))
+payouts = _table(
+    "payouts",
+    Column("time", Text, nullable=False),
+    *_counters("amount", "outcomes_seen"),
+    Column("is_delivered", Boolean, nullable=False, default=False),
+)
+payout_lines = _table(
+    "payout_lines",
+    Column("payout", _Whole, nullable=False, index=True),
+    Column("offer", _Whole, nullable=False, index=True),
+    Column("amount", _Whole, nullable=False),
+)
+events = _table(
+    "events",
+    Column("time", Text, nullable=False),
+    Column("event", Text, nullable=False),
+    Column("detail", Text),
 )

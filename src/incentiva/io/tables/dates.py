@@ -73,6 +73,18 @@ def date_text(days: float) -> str:
     return str(np.datetime64(int(days // 1), "D"))
 
 
+def iso_times(days: Floats) -> pl.Series:
+    """To the second, in UTC. Null for what is no date in the years 1 to 9999."""
+    seconds = pl.Series(
+        np.where((days >= -719_162) & (days <= 2_932_896), days * 86_400, np.nan), nan_to_null=True
+    )
+    return (
+        (seconds.round().cast(pl.Int64) * 1000)
+        .cast(pl.Datetime("ms"))
+        .dt.to_string("%Y-%m-%dT%H:%M:%S+00:00")
+    )
+
+
 # What databases and spreadsheets write for "never" and "not known".
 _NO_DATES = days_of_array(np.array(["1753-01-01", "1899-12-30", "1899-12-31", "1900-01-01"], "datetime64[D]"))
 _EARLIEST, _LATEST = days_of(datetime.date(1001, 1, 1)), days_of(datetime.date(2999, 1, 1))

@@ -1,11 +1,13 @@
 """Read a table from wherever it is."""
 
+import io
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 
 from incentiva.core.errors import IncentivaError
 from incentiva.core.names import PADDING
@@ -25,6 +27,10 @@ _TOTAL = re.compile(r"((grand |sub)?total[es]?|sum(me|a)?|somme|gesamt|totaal):?
 _WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 # Not .xls, which many systems put on tab-separated text.
 _WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".ods")
+_FRAME_READERS: dict[str, Callable[[io.BytesIO], pl.DataFrame]] = {
+    ".parquet": pl.read_parquet,
+    ".json": lambda file: pl.read_json(file, infer_schema_length=None),
+}
 
 
 def read_table(
@@ -35,7 +41,7 @@ def read_table(
     sheet: str | None = None,
     encoding: str | None = None,
 ) -> Table:
-    """Read a CSV file, a workbook, a mapping of columns, a list of dicts or a data frame.
+    """Read a CSV, JSON or Parquet file, a workbook, a mapping of columns, a list of dicts or a data frame.
 
     `expect` names the required columns, which also locate the header. `decimal` is "." or ",", for files
     whose numbers leave it open. `sheet` chooses among the sheets of a workbook, and `encoding` names
@@ -97,13 +103,19 @@ def _from_file(path: Path, expect: Sequence[str], sheet: str | None, encoding: s
         raise IncentivaError(f"{path.name} is empty")
     if content.startswith(_WORKBOOK_SIGNATURES) or path.suffix.lower() in _WORKBOOK_SUFFIXES:
         return read_workbook(path.name, content, expect, sheet, MAX_BYTES)
+    if read := _FRAME_READERS.get(path.suffix.lower()):
+        try:
+            frame = read(io.BytesIO(content))
+        except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
+            raise IncentivaError(f"{path.name} cannot be read: {str(error).splitlines()[0]}") from None
+        return _from_memory(frame, path.name)
     return read_delimited(path.name, decode(path.name, content, encoding), expect)
 
 
-def _from_memory(source: InMemory) -> Sheet:
-    columns = columns_of(IN_MEMORY, source)
+def _from_memory(source: InMemory, name: str = IN_MEMORY) -> Sheet:
+    columns = columns_of(name, source)
     if not columns:
-        raise IncentivaError(f"{IN_MEMORY} is empty")
+        raise IncentivaError(f"{name} is empty")
     headers = [header.strip(PADDING) for header, _ in columns]
     cells = [cells.trimmed() for _, cells in columns]
-    return Sheet(IN_MEMORY, headers, cells, np.arange(len(cells[0].text)) + 1)
+    return Sheet(name, headers, cells, np.arange(len(cells[0].text)) + 1)

@@ -1,6 +1,7 @@
 """A table that has been read: its columns as text, numbers or codes, and where each row came from."""
 
 import copy
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -15,6 +16,8 @@ from incentiva.io.tables.numerals import Notation
 from incentiva.io.tables.problems import Problems, as_indices
 
 _NAMES_SHOWN = 40
+
+_TRUTHS = {"true": "yes", "y": "yes", "false": "no", "n": "no"}
 
 
 @dataclass(frozen=True)
@@ -131,7 +134,14 @@ class Table:
                 by_spelling[spelling] = -1 if spelling in by_spelling else code
             typed = text.filter(inexact)
             distinct = typed.unique()
-            found = np.array([by_spelling.get(plain(value), -1) for value in distinct])
+            by_meaning: dict[str, int] = {}
+            for code, name in enumerate(names):
+                by_meaning[_meaning(name)] = -1 if _meaning(name) in by_meaning else code
+            # True is also how a program writes 1.
+            by_meaning = {"yes": by_meaning.get("1", -1), "no": by_meaning.get("0", -1)} | by_meaning
+            found = np.array(
+                [by_spelling.get(plain(value), by_meaning.get(_meaning(value), -1)) for value in distinct]
+            )
             codes[inexact] = _look_up(typed, distinct, found)
 
         def fault(index: int) -> str:
@@ -166,6 +176,12 @@ class Table:
         collector.add(bad, fault)
         if problems is None:
             collector.raise_if_any()
+
+
+def _meaning(name: str) -> str:
+    """The same for 1 and 1.0, and for True and yes."""
+    name = name.strip().casefold()
+    return _TRUTHS.get(name) or re.sub(r"^(-?[0-9]+)[.,]0+$", r"\1", name)
 
 
 def _look_up(text: pl.Series, names: pl.Series, codes: np.ndarray) -> np.ndarray:

@@ -15,7 +15,7 @@ from incentiva.io.tables.cells import FORMULA_START, Cells
 from incentiva.io.tables.memory import InMemory, columns_of
 
 EXCEL_ROWS, EXCEL_COLUMNS, EXCEL_CHARACTERS, EXCEL_DIGITS = 1_048_576, 16_384, 32_767, 15
-TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx")
+TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".json", ".parquet")
 _DECIMAL = r"^([-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]{1,2})?)?$"
 
 
@@ -23,6 +23,26 @@ def write_table(path: FilePath, columns: InMemory, *, numeric: Collection[str] =
     """Write .xlsx, .tsv or else CSV. The columns named in `numeric` hold numbers as exact decimal strings."""
     target = user_path(path)
     write_file(target, table_bytes(target, columns, numeric))
+
+
+def check_table_name(path: Path) -> None:
+    if path.suffix.lower() not in TABLE_SUFFIXES:
+        raise IncentivaError(
+            f"{path} names another kind of file: choose one that ends in {' or '.join(TABLE_SUFFIXES)}"
+        )
+
+
+def frame_bytes(target: Path, frame: pl.DataFrame) -> bytes:
+    """In the format that `target` names. JSON has exact amounts as text, since its readers round numbers."""
+    amounts = [name for name, kind in frame.schema.items() if kind.is_decimal()]
+    as_text, file = frame.with_columns(pl.col(amounts).cast(pl.String)), io.BytesIO()
+    if target.suffix.lower() == ".parquet":
+        frame.write_parquet(file)
+    elif target.suffix.lower() == ".json":
+        as_text.write_json(file)
+    else:
+        return table_bytes(target, as_text, amounts)
+    return file.getvalue()
 
 
 def table_bytes(target: Path, columns: InMemory, numeric: Collection[str] = ()) -> bytes:

@@ -15,24 +15,8 @@ from incentiva.io.tables import TableSource
 from incentiva.primitives.streams import Purpose, child_seed
 from incentiva.principals.offer import Offer
 from incentiva.principals.population.reader import PeopleReader
+from incentiva.principals.population.waiting import Batch, Waiting
 from incentiva.principals.protocol import Outcomes, Principal, Standing, beyond_budget
-
-
-class Batch:
-    """Offers to several people. Hand it back to `observe_batch` with the outcomes, all at once or in pieces."""
-
-    def __init__(self, principal: int, first: int, people: People, payments: Floats) -> None:
-        self._principal, self._round = principal, first
-        self._people, self._payments = people, payments
-        self._is_open = np.ones(len(payments), bool)
-
-    @property
-    def payments(self) -> Floats:
-        """people × options, in a new array."""
-        return self._payments.copy()
-
-    def __len__(self) -> int:
-        return len(self._payments)
 
 
 class BatchPrincipal(Principal[Batch]):
@@ -60,6 +44,7 @@ class BatchPrincipal(Principal[Batch]):
         self._seed = child_seed(checked_seed(seed), Purpose.PRINCIPAL)
         #: What has been paid, and the most that open offers could cost.
         self.paid = self.reserved = 0.0
+        self._waiting = Waiting()
 
     def for_each_option(self, name: str, numbers: ArrayLike) -> Floats:
         return by_option(name, numbers, [str(option) for option in range(self.arms)])
@@ -81,14 +66,20 @@ class BatchPrincipal(Principal[Batch]):
             available: people × arms: which options each of them has. By default, all.
         """
         checked = self.reader.read(people, available)
-        standing = Standing(self.rounds, self.budget, self.paid, self.reserved)
-        payments = self.plan(checked, standing).payments * checked.available
-        if self.budget is not None:
-            payments[beyond_budget(payments, standing.uncommitted)] = 0
+        if self._waiting.has_news(checked.size):
+            self.anticipate(self._waiting.outcomes())
+        payments = self._affordable(checked, Standing(self.rounds, self.budget, self.paid, self.reserved))
         batch = self._open[self.rounds] = Batch(self._name, self.rounds, checked, payments)
+        self._learn_all(self._waiting.add(batch))
         self.rounds += len(batch)
         self.reserved += float(payments.max(axis=1).sum())
         return batch
+
+    def _affordable(self, people: People, standing: Standing) -> Floats:
+        payments = self.plan(people, standing).payments * people.available
+        if self.budget is not None:
+            payments[beyond_budget(payments, standing.uncommitted)] = 0
+        return payments
 
     def offer(
         self, actions: Mapping[str, object] | ArrayLike | None = None, available: ArrayLike | None = None
@@ -122,7 +113,7 @@ class BatchPrincipal(Principal[Batch]):
     ) -> None:
         """Learn the outcomes of a batch, or of some of its `rows`.
 
-        What it is told is taken as a fair sample. If acceptances arrive first, wait for the rest.
+        Pass them on as they arrive. Those who have not answered yet are not taken to have refused.
         """
         own, rows = self._open_rows(batch, rows)
         picked = np.asarray(choices)
@@ -147,19 +138,15 @@ class BatchPrincipal(Principal[Batch]):
         heard = np.full(len(rows), np.nan) if rewards is None else floats("rewards", rewards)
         if heard.shape != rows.shape:
             raise IncentivaError(f"there are {len(rows):,} offers to observe, but {len(heard):,} rewards")
-        payments = own._payments[rows]
-        people = own._people.take(rows)
-        if rewards is None and people.values is not None:
-            heard = people.values[np.arange(len(rows)), picked]
-        self.learn(
-            Outcomes(people, payments, picked, heard, own._round + rows, np.full(len(rows), own._round))
-        )
-        self.paid += float(payments[np.arange(len(rows)), picked].sum())
-        self._close(own, rows)
+        if rewards is None and own._people.values is not None:
+            heard = own._people.values[rows, picked]
+        own._choices[rows], own._rewards[rows] = picked, heard
+        self.paid += float(own._payments[rows, picked].sum())
+        self._close(own, rows, are_heard=True)
 
     def cancel(self, offers: Batch | Offer, *, rows: ArrayLike | None = None) -> None:
         """Give up on the outcomes that are still open, or on some `rows`, and free their money."""
-        self._close(*self._open_rows(offers, rows, only_open=True))
+        self._close(*self._open_rows(offers, rows, only_open=True), are_heard=False)
 
     def _open_rows(
         self, offers: object, rows: ArrayLike | None, only_open: bool = False
@@ -185,10 +172,15 @@ class BatchPrincipal(Principal[Batch]):
             raise IncentivaError(f"row {picked[own._is_open[picked].argmin()]} has already been observed")
         return own, picked
 
-    def _close(self, batch: Batch, rows: Ints) -> None:
+    def _learn_all(self, lessons: list[Outcomes]) -> None:
+        for outcomes in lessons:
+            self.learn(outcomes)
+
+    def _close(self, batch: Batch, rows: Ints, *, are_heard: bool) -> None:
         batch._is_open[rows] = False
         self.reserved -= float(batch._payments[rows].max(axis=1).sum())
         if not batch._is_open.any():
             del self._open[batch._round]
         if not self._open:
             self.reserved = 0.0
+        self._learn_all(self._waiting.close(batch, rows, are_heard=are_heard))

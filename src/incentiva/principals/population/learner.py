@@ -11,6 +11,7 @@ from incentiva.choice.belief import Belief, Draws, Present
 from incentiva.choice.data import Choices, People
 from incentiva.choice.estimates import SAMPLE_CELLS, Estimates, curve_payments, estimate
 from incentiva.choice.knowledge import CEILING_SLACK, RECORDS, Knowledge, range_of, remarks
+from incentiva.choice.lateness import reweighted, silent_option
 from incentiva.choice.offers import Prospects, checked_amounts, payment_levels
 from incentiva.choice.values import LearnedValues
 from incentiva.choice.worth import Values
@@ -22,8 +23,10 @@ from incentiva.core.validation import floats, number, positive
 from incentiva.fitting.fit import Fit, load_fit
 from incentiva.principals.population import exploration
 from incentiva.principals.population.base import BatchPrincipal
+from incentiva.principals.population.forecast import FORECAST_SAMPLE, MOST_RISK, Forecast
 from incentiva.principals.population.pacing import PACING_SAMPLE, Pace
-from incentiva.principals.protocol import Outcomes, Plan, Standing, State
+from incentiva.principals.population.waiting import sampled
+from incentiva.principals.protocol import SILENT, Outcomes, Plan, Standing, State
 
 # The model is fitted again once the outcomes that it keeps have grown by this share.
 _REFIT_GROWTH = 0.015
@@ -32,6 +35,8 @@ _OFFERS_TO_A_MOMENT = 50
 _CELLS_AT_ONCE = 200_000
 # Whether the last period's own shock will last cannot be known, and half is never far wrong.
 _PERSISTENCE = 0.5
+# With fewer complete outcomes than this, the model cannot say how many reports are still to come.
+_FEWEST_TO_GO_BY = 100
 
 
 class PopulationPrincipal(BatchPrincipal):
@@ -49,6 +54,7 @@ class PopulationPrincipal(BatchPrincipal):
         step: Payments are multiples of this, such as 0.01.
         amounts: The only payments that exist, such as [5, 10, 20].
         budget: Paid and promised money never exceeds it, and spending is paced over the horizon.
+        overspend_risk: Above 0, more is promised than the budget holds, with this chance of exceeding it.
         payable: The options that may carry a payment. By default, all.
         noise: The scale of the rewards' noise. By default it is estimated.
         start: A `Fit` of past choices, or its file, to start from.
@@ -72,6 +78,7 @@ class PopulationPrincipal(BatchPrincipal):
         step: float | None = None,
         amounts: ArrayLike | None = None,
         budget: float | None = None,
+        overspend_risk: float = 0.0,
         payable: ArrayLike | None = None,
         noise: float | None = None,
         start: Fit | str | None = None,
@@ -86,6 +93,8 @@ class PopulationPrincipal(BatchPrincipal):
         self.reader = self.reader._replace(dates=dates)
         self.step = None if step is None else number("step", positive("step", step), high=self.max_payment)
         self.amounts = None if amounts is None else checked_amounts(amounts, self.max_payment, self.step)
+        self.overspend_risk = number("overspend_risk", overspend_risk, 0, MOST_RISK)
+        self._anticipated: Knowledge | None = None
         self._may_pay = self.payable_mask(payable)
         most = self.max_payment if self.amounts is None else float(self.amounts[-1])
         self._limits = (self.step or 1e-6 * most) if self.amounts is None else float(self.amounts[1]), most
@@ -118,11 +127,17 @@ class PopulationPrincipal(BatchPrincipal):
         if self._unread_count > _REFIT_GROWTH * self._kept_people:
             self._know(self._read())
 
+    def anticipate(self, waiting: Outcomes | None, silent: int | None = None) -> None:
+        if waiting is None and self._anticipated is None:
+            return
+        self._anticipated = None if waiting is None else self._with_reports(waiting, silent)
+        self._forget_plans()
+
     def plan(self, people: People, standing: Standing) -> Plan:
-        knowledge = self._knowledge
+        knowledge = self._anticipated or self._knowledge
         people = knowledge.prepared(people)[0]
         if people.values is not None:
-            knowledge = self._covering(range_of(people))
+            knowledge = self._covering(knowledge, range_of(people))
         belief, draws = self._belief_and_draws(knowledge, standing.made, people.size)
         rounds = standing.made + np.arange(people.size)
         top_levels = self._top_levels(belief, people, standing.limits)
@@ -133,10 +148,10 @@ class PopulationPrincipal(BatchPrincipal):
             )
 
         if standing.budget is None:
-            self._pace = Pace()
-        elif standing.made + people.size > self._pace.due:
+            self._pace = Pace(standing.contact_cost)
+        elif standing.outlook or standing.made + people.size > self._pace.due:
             self._pace = Pace.of(
-                self._pacing_sample(belief, draws, people, prospects),
+                self._pacing_sample(knowledge, belief, draws, people, prospects),
                 belief.levels,
                 people.size,
                 standing,
@@ -146,7 +161,9 @@ class PopulationPrincipal(BatchPrincipal):
         for first in range(0, people.size, size):
             rows = slice(first, first + size)
             payments[rows] = self._pace.offers(prospects(rows), belief.levels, rounds[rows])
-        return Plan(payments, is_rationing=self._pace.is_rationing)
+        return Plan(
+            payments, is_rationing=self._pace.is_rationing, is_held_by_reserves=self._pace.is_held_by_reserves
+        )
 
     def estimates(self, level: float = 0.9, payments: ArrayLike | None = None) -> Estimates:
         """Take-up at `payments`, the best offer, and the features' money values, with intervals. All are for now."""
@@ -167,6 +184,8 @@ class PopulationPrincipal(BatchPrincipal):
             names,
             lambda n: f"offer {n + self.first_number}" if n >= 0 else "the fit to start from",
         )
+        if waiting := self._waiting.heard:
+            notes.append(f"{waiting:,} outcomes are left out until the rest of their batches are observed")
         if asked.max() > knowledge.ceiling:
             notes.append(
                 f"no payment above {knowledge.ceiling:g} could pay off, so take-up beyond it is not modelled"
@@ -178,15 +197,51 @@ class PopulationPrincipal(BatchPrincipal):
         knowledge = self._read()
         return knowledge, self._belief(knowledge, 1.0)
 
+    def last_fit(self) -> tuple[Knowledge, Belief]:
+        """As `belief`, without the few outcomes since the model was last fitted, and so at once."""
+        return self._knowledge, self._belief(self._knowledge, 1.0)
+
     def state(self) -> State:
-        return packed((self._knowledge, self._unread))
+        return packed((self._knowledge, self._unread, self._anticipated))
 
     def restore(self, state: State) -> None:
-        self._know(*unpacked(state, RECORDS))
+        knowledge, unread, self._anticipated = unpacked(state, RECORDS)
+        self._know(knowledge, unread)
+
+    def _affordable(self, people: People, standing: Standing) -> Floats:
+        if self.budget is None or not self.overspend_risk or not Forecast.is_possible(self._knowledge):
+            return super()._affordable(people, standing)
+        promised = people.take(slice(0)), np.zeros((0, self.arms))
+        if self._open:
+            promised = sampled(self.open_offers, FORECAST_SAMPLE, only_open=True)[:2]
+        forecast = Forecast(self.last_fit(), self.overspend_risk, standing, *promised)
+        payments = forecast.planned(lambda each: self.plan(people, each), people).payments * people.available
+        payments[forecast.beyond(people, payments)] = 0
+        return payments
+
+    def _with_reports(self, waiting: Outcomes, silent: int | None) -> Knowledge | None:
+        known, batches = self._read(), waiting.batches // _OFFERS_TO_A_MOMENT
+        rows = Choices.of(waiting.people, waiting.payments, waiting.choices.clip(0), batches, waiting.rounds)
+        rows.counts[waiting.choices == SILENT] = 0
+        expected = None
+        if known.tallies.people >= _FEWEST_TO_GO_BY:
+            expected = self._belief(known, _PERSISTENCE).take_up(
+                known.prepared(rows.people)[0], rows.payments
+            )[0]
+        if silent is None:
+            values = self.reader.values if rows.people.values is None else rows.people.values.mean(axis=0)
+            silent = silent_option(rows.counts.sum(axis=0), expected, values)
+        rows, is_used = reweighted(rows, expected, silent)
+        return (
+            known.after(rows.take(is_used), waiting.rewards[is_used], self._limits) if is_used.any() else None
+        )
 
     def _know(self, knowledge: Knowledge, unread: Sequence[tuple[Choices, Floats]] = ()) -> None:
         self._knowledge, self._kept_people = knowledge, knowledge.evidence.recent.sizes.sum()
         self._unread, self._unread_count = list(unread), sum(len(rewards) for _, rewards in unread)
+        self._forget_plans()
+
+    def _forget_plans(self) -> None:
         self._pace, self._wider = Pace(), dict[float, Knowledge]()
         self._drawn: tuple[object, Belief, Draws] | None = None
 
@@ -197,14 +252,13 @@ class PopulationPrincipal(BatchPrincipal):
         parts, rewards = zip(*self._unread)
         return self._knowledge.after(Choices.joined(parts), np.concatenate(rewards), self._limits)
 
-    def _covering(self, reach: float) -> Knowledge:
+    def _covering(self, knowledge: Knowledge, reach: float) -> Knowledge:
         """What is known, with a ceiling that suits a list whose values differ by up to `reach`."""
-        knowledge = self._knowledge
-        if knowledge.evidence.recent.people.size and reach < CEILING_SLACK * self.ceiling:
+        if knowledge.evidence.recent.people.size and reach < CEILING_SLACK * knowledge.ceiling:
             return knowledge
         # Whole doublings, so that people who come one at a time need few such models.
         ceiling = self._ceiling(2.0 ** math.ceil(math.log2(max(reach, self._limits[0]))))
-        if ceiling == self.ceiling:
+        if ceiling == knowledge.ceiling:
             return knowledge
         if ceiling not in self._wider:
             self._wider[ceiling] = knowledge._replace(evidence=knowledge.evidence.widened(ceiling))
@@ -243,13 +297,18 @@ class PopulationPrincipal(BatchPrincipal):
         return self._may_pay * people.available * tops
 
     def _pacing_sample(
-        self, belief: Belief, draws: Draws, people: People, prospects: Callable[[slice], Prospects]
+        self,
+        knowledge: Knowledge,
+        belief: Belief,
+        draws: Draws,
+        people: People,
+        prospects: Callable[[slice], Prospects],
     ) -> Prospects:
         if people.size >= PACING_SAMPLE / 8:
             return prospects(
                 slice(None, None, people.size // PACING_SAMPLE | 1)
             )  # An odd stride meets every draw.
-        known = People.gathered([people, self._knowledge.evidence.recent.sample(exploration.DRAWS)])
+        known = People.gathered([people, knowledge.evidence.recent.sample(exploration.DRAWS)])
         known = known.take(np.arange(exploration.DRAWS) % known.size)
         return belief.prospects(
             known, draws, np.arange(exploration.DRAWS), self._top_levels(belief, known, None)

@@ -5,50 +5,72 @@ from typing import NamedTuple
 
 import numpy as np
 
-from incentiva.choice.offers import Prospects, best_offers, money_weight
+from incentiva.choice.offers import Best, Prospects, best_offers, money_weight
 from incentiva.core.contracts import Floats, Ints
-from incentiva.principals.protocol import Standing
+from incentiva.principals.protocol import Outlook, Standing
 
 PACING_SAMPLE = 400
-# What an open offer is expected to cost, as a share of the most that it could.
+# What an open offer is expected to cost without a forecast, as a share of the most that it could.
 _OPEN_COST = 0.7
-# Multiples of it fall evenly over [0, 1), in any stretch of offers.
 _GOLDEN_SHARE = 0.618034
+
+
+def spread_evenly(rounds: Ints) -> Floats:
+    """Numbers that fall evenly over [0, 1), in any stretch of offers."""
+    return rounds.astype(float) * _GOLDEN_SHARE % 1
 
 
 class Pace(NamedTuple):
     """Most people get the offer for the first weight on money. A share gets the second's, to use what is left."""
 
+    contact_cost: float = 0.0
     weights: tuple[float, float] = (1.0, 1.0)
     generous_share: float = 0.0
     #: The number of offers after which it is worked out again.
     due: int = 0
+    #: Whether it is the money set aside for offers that binds, rather than the money that they are expected to cost.
+    is_held_by_reserves: bool = False
 
     @staticmethod
     def of(sample: Prospects, levels: Floats, batch: int, standing: Standing, horizon: int) -> "Pace":
         assert standing.budget is not None
         ahead = max(horizon - standing.made if standing.made < horizon else standing.made / 10, batch)
-        allowance = (standing.budget - standing.paid - _OPEN_COST * standing.reserved) / ahead
-        promisable = standing.uncommitted / batch
+        outlook = standing.outlook or Outlook(_OPEN_COST * standing.reserved, standing.uncommitted, np.inf)
+        # The last batches cannot spend what they must hold back, so the earlier ones spend more.
+        spenders = max(ahead - batch * (outlook.multiple - 1) / 2, batch) if standing.outlook else ahead
+        allowance = (standing.budget - standing.paid - outlook.open_cost) / spenders
+        pace = Pace(standing.contact_cost, due=standing.made + math.ceil(ahead / 100))
 
         def excess(weight: float) -> Floats:
-            best = best_offers(sample, levels, weight)
-            return np.array([best.costs.mean() - allowance, best.payments.max(axis=1).mean() - promisable])
+            best = pace._best(sample, levels, weight)
+            faces = best.payments.max(axis=1)
+            cost, contacts = best.costs.mean(), standing.contact_cost * np.mean(faces > 0)
+            reserve = min(faces.mean(), outlook.multiple * cost) if standing.outlook else faces.mean()
+            return np.array([cost + contacts - allowance, reserve + contacts - outlook.room / batch])
 
-        weights, share = money_weight(lambda weight: excess(weight).max() > 0), 0.0
-        if weights[0] > 1:
-            within, beyond = map(excess, weights)
-            share = float(np.min(-within / np.maximum(beyond - within, 1e-300), where=beyond > 0, initial=1))
-        return Pace(weights, share, standing.made + math.ceil(ahead / 100))
+        weights = money_weight(lambda weight: excess(weight).max() > 0)
+        if weights[0] == 1:
+            return pace
+        within, beyond = map(excess, weights)
+        shares = np.where(beyond > 0, -within / np.maximum(beyond - within, 1e-300), 1)
+        is_held = bool(shares[1] < shares[0] or (allowance <= 0 < standing.budget - standing.paid))
+        return pace._replace(
+            weights=weights, generous_share=min(float(shares.min()), 1), is_held_by_reserves=is_held
+        )
 
     @property
     def is_rationing(self) -> bool:
         return self.weights[0] > 1
 
     def offers(self, prospects: Prospects, levels: Floats, rounds: Ints) -> Floats:
-        payments = best_offers(prospects, levels, self.weights[0]).payments
-        if self.generous_share and len(
-            lucky := np.flatnonzero(rounds * _GOLDEN_SHARE % 1 < self.generous_share)
-        ):
-            payments[lucky] = best_offers(prospects.take(lucky), levels, self.weights[1]).payments
+        payments = self._best(prospects, levels, self.weights[0]).payments
+        if self.generous_share and len(lucky := np.flatnonzero(spread_evenly(rounds) < self.generous_share)):
+            payments[lucky] = self._best(prospects.take(lucky), levels, self.weights[1]).payments
         return payments
+
+    def _best(self, prospects: Prospects, levels: Floats, weight: float) -> Best:
+        best = best_offers(prospects, levels, weight)
+        if self.contact_cost:
+            is_not_worth_it = best.gains <= weight * self.contact_cost
+            best.payments[is_not_worth_it], best.costs[is_not_worth_it] = 0, 0
+        return best

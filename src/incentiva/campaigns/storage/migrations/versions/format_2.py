@@ -24,11 +24,8 @@ def upgrade() -> None:
     op.execute(sa.text("UPDATE incentiva_batches SET salt = :salt").bindparams(salt=settings.pop("salt")))
     op.add_column("incentiva_cohorts", sa.Column("offers_seen", _Whole, nullable=False, server_default="0"))
     op.create_index("ix_incentiva_cohorts_rank", "incentiva_cohorts", ["rank"])
-    op.create_table(
-        "incentiva_legends",
-        sa.Column("id", _Whole, primary_key=True, autoincrement=False),
-        sa.Column("content", sa.Text, nullable=False),
-    )
+    _create("legends", sa.Column("content", sa.Text, nullable=False))
+    _add_finance()
     _add_batch_keys()
     _add_person_keys(is_indexed=settings["person_cap"] is not None)
     if settings["principal"]["type"] == "population":
@@ -39,6 +36,36 @@ def upgrade() -> None:
     op.execute(
         sa.text("UPDATE incentiva_campaign SET settings = :text").bindparams(text=json.dumps(settings))
     )
+
+
+def _create(name: str, *columns: sa.Column) -> None:
+    op.create_table(
+        f"incentiva_{name}", sa.Column("id", _Whole, primary_key=True, autoincrement=False), *columns
+    )
+
+
+def _add_finance() -> None:
+    def whole(name: str, index: bool = False) -> sa.Column:
+        return sa.Column(name, _Whole, nullable=False, index=index)
+
+    def text(name: str) -> sa.Column:
+        return sa.Column(name, sa.Text, nullable=False)
+
+    for name in ("claimed", "contact_costs", "expired", "payouts", "paid_out"):
+        op.add_column("incentiva_campaign", sa.Column(name, _Whole, nullable=False, server_default="0"))
+    op.add_column("incentiva_campaign", sa.Column("state", sa.Text, nullable=False, server_default="running"))
+    op.add_column("incentiva_offers", sa.Column("base", sa.Double))
+    op.add_column("incentiva_outcomes", sa.Column("happened", sa.Text))
+    _create("claims", whole("amount"))
+    _create(
+        "payouts",
+        text("time"),
+        whole("amount"),
+        whole("outcomes_seen"),
+        sa.Column("is_delivered", sa.Boolean, nullable=False),
+    )
+    _create("payout_lines", whole("payout", index=True), whole("offer", index=True), whole("amount"))
+    _create("events", text("time"), text("event"), sa.Column("detail", sa.Text))
 
 
 def _add_batch_keys() -> None:

@@ -1,0 +1,116 @@
+"""Settle the offers of silent people: when a batch is closed, or when it expires."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+import sqlalchemy as sa
+
+from incentiva.campaigns.entries import enter
+from incentiva.campaigns.learning import learn
+from incentiva.campaigns.offering import find_batch, no_such_batch
+from incentiva.campaigns.storage import schema
+from incentiva.campaigns.storage.ledger import OPEN, UNKNOWN, Ledger
+from incentiva.campaigns.terms import later, now
+from incentiva.core.errors import IncentivaError
+from incentiva.core.names import one_of
+from incentiva.core.validation import number
+
+
+@dataclass(frozen=True)
+class Closed:
+    """How many silent people were recorded, with which choice, and whether a reward of 0 had to be assumed for them."""
+
+    silent: int
+    assumed_zero: bool
+    choice: str | None = None
+
+
+def close_batch(
+    ledger: Ledger,
+    name: str,
+    choice: str | None,
+    reward: float | None,
+    *,
+    missing_at_random: bool,
+    correct: bool,
+) -> Closed:
+    options, batch, default = (
+        ledger.settings.options,
+        find_batch(ledger, name),
+        ledger.settings.default_choice,
+    )
+    if batch is None:
+        raise IncentivaError(no_such_batch(ledger, name))
+    if choice is None and default is not None and not missing_at_random:
+        choice = options[default]
+    if reward is not None and (choice is None or ledger.settings.values is not None):
+        raise IncentivaError("a reward goes with a choice, in a campaign without `values`")
+    option = UNKNOWN if choice is None else options.index(one_of("option", choice, options))
+    offers = ledger.offers_of(batch)
+    is_silent = offers.choices == OPEN if choice is None else offers.choices < 0
+    if choice is not None:
+        differs = (offers.choices != option) | (reward is not None and offers.rewards != reward)
+        revised = offers.by_closing & (offers.choices >= 0) & differs
+        if revised.any() and not correct:
+            raise IncentivaError(
+                f"batch {name!r} was already closed with another choice or reward, for {revised.sum():,} people; "
+                "to change that, close it with --correct"
+            )
+        is_silent |= revised
+    silent = offers.take(is_silent)
+    assumed_zero = reward is None and bool(is_silent.any()) and _needs_a_reward(ledger, option)
+    choices = np.full(len(silent.choices), option)
+    if (missing := silent.cost(choices) < 0).any():
+        raise IncentivaError(
+            f"{options[option]!r} was not on the menu of {missing.sum():,} of the silent people, such as "
+            f"{silent.rows['person'][int(missing.argmax())]!r}: record their outcomes first, or close without a choice"
+        )
+    reward = 0.0 if assumed_zero else np.nan if reward is None else number("reward", reward)
+    enter(ledger, silent, choices, np.full(len(choices), reward), kind="closed")
+    if missing_at_random:
+        ledger.update(schema.batches, batch.id, missing_at_random=True)
+    cohort = int(offers.rows["cohort"][0])
+    learn(ledger, [cohort], has_changes=len(choices) > 0, has_corrections=bool((silent.choices >= 0).any()))
+    return Closed(len(choices), assumed_zero, None if choice is None else options[option])
+
+
+def has_expiring(ledger: Ledger) -> bool:
+    """Batches expire in order, so only the first that has not needs a look."""
+    lifetime, expired = ledger.settings.expires_after, ledger.totals["expired"]
+    if lifetime is None or expired == ledger.totals["batches"]:
+        return False
+    oldest = ledger.row(schema.batches, schema.batches.c.id == expired + 1)
+    return oldest is not None and later(oldest.time, lifetime) <= now()
+
+
+def expire(ledger: Ledger) -> None:
+    """Give the silent people of all batches that are due the default choice, or else an unknown one."""
+    if not has_expiring(ledger):
+        return
+    settings, batches, cohorts = ledger.settings, schema.batches.c, schema.cohorts.c
+    first_alive = sa.select(sa.func.min(batches.id)).where(
+        batches.id > ledger.totals["expired"], batches.time > later(now(), -(settings.expires_after or 0))
+    )
+    last = (ledger.connection.scalar(first_alive) or ledger.totals["batches"] + 1) - 1
+    due = ledger.frame(schema.batches, batches.id.between(ledger.totals["expired"] + 1, last))
+    ledger.add_to_totals(expired=len(due))
+    end = (due["first_offer"] + due["size"]).max() or 0
+    unanswered = ledger.frame(
+        schema.cohorts, cohorts.rank.is_(None), cohorts.open > 0, cohorts.first_offer < end
+    )
+    ranges = pl.int_ranges("first_offer", pl.min_horizontal(pl.col("first_offer") + pl.col("size"), end))
+    if not len(unanswered):
+        return
+    offers = ledger.offers(np.concatenate(unanswered.select(ranges).to_series().to_numpy()))
+    silent = offers.take(offers.choices == OPEN)
+    option = UNKNOWN if settings.default_choice is None else settings.default_choice
+    choices = np.where(silent.cost(np.full(len(silent.choices), option)) < 0, UNKNOWN, option)
+    rewards = np.where((choices >= 0) & _needs_a_reward(ledger, option), 0.0, np.nan)
+    if touched := enter(ledger, silent, choices, rewards, kind="expired"):
+        learn(ledger, touched, has_changes=True, has_corrections=False)
+
+
+def _needs_a_reward(ledger: Ledger, option: int) -> bool:
+    """Without any reward for the silent people's option, the principal could not tell whether paying beats it."""
+    return option != UNKNOWN and ledger.settings.values is None and not ledger.has_reward_for(option)
