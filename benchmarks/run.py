@@ -17,6 +17,7 @@ PARTS = [
     "fitting",
     "personal",
     "campaigns",
+    "programmes",
     "interfaces",
 ]
 

@@ -3,6 +3,7 @@
 import signal
 import subprocess
 import sys
+from datetime import datetime, timedelta
 from pathlib import Path
 
 import numpy as np
@@ -68,3 +69,18 @@ def sql(db, statement):
     with engine(db).begin() as connection:
         result = connection.exec_driver_sql(statement)
         return [tuple(row) for row in result] if result.returns_rows else None
+
+
+COUPON = {"options": ["no", "buy"], "values": {"buy": 30}, "max_payment": 20}
+COUPON |= {"principal": {"type": "fixed-offer", "payments": [0, 5]}}
+
+
+def coupons(offered):
+    return offered.table.filter(option="buy")["payment"].cast(float).to_numpy()
+
+
+def pass_time(db, seconds):
+    """Make every batch that much older."""
+    for key, time in sql(db, "SELECT id, time FROM incentiva_batches"):
+        earlier = (datetime.fromisoformat(time) - timedelta(seconds=seconds)).isoformat()
+        sql(db, f"UPDATE incentiva_batches SET time = '{earlier}' WHERE id = {key}")

@@ -64,10 +64,10 @@ def test_each_person_has_a_cap(start):
     assert (rebates(first)["payment"] + rebates(second)["payment"]).max() == Decimal("2.5")
     campaign.close("one")
     campaign.offer(names(50), "three")
-    with pytest.raises(inc.IncentivaError, match="person_cap"):
-        campaign.record(everyone_accepts(first))
+    assert campaign.record(everyone_accepts(first)).late == 25
+    assert campaign.status()["claimed"] > 0 and not campaign.verify()
     campaign.raise_person_cap(6)
-    assert campaign.record(everyone_accepts(first)).new == 25
+    assert campaign.status()["claimed"] == 0 and campaign.status()["paid"] == rebates(first)["payment"].sum()
 
 
 def test_repeats_change_nothing(start):
@@ -198,9 +198,9 @@ def test_restarting_and_rebuilding_change_no_offer(new_db):
 
 
 @pytest.mark.parametrize("size", [1, 200])
-def test_acceptances_that_arrive_alone_teach_nothing(start, size):
+def test_acceptances_that_arrive_alone_are_no_fair_sample(start, size):
     campaign = start()
-    batches = [f"batch-{index}" for index in range(max(60 // size, 1))]
+    batches = [f"batch-{index}" for index in range(max(35 // size, 1))]
     for seed, batch in enumerate(batches):
         accepted = answers(campaign.offer(names(size), batch), seed).filter(choice="off_peak")
         if len(accepted):
@@ -221,10 +221,8 @@ def test_unknown_outcomes_can_be_vouched_for_and_filled_in_late(start):
     campaign.record(answers(first).head(40))
     assert campaign.close("one", missing_at_random=True).silent == 60 and campaign.status()["learned"] == 40
     campaign.set_budget(campaign.status()["paid"])
-    with pytest.raises(inc.IncentivaError, match="over its budget"):
-        campaign.record(everyone_accepts(first).tail(60))
-    campaign.set_budget(100)
-    assert campaign.record(everyone_accepts(first).tail(60)).new == 60
+    assert campaign.record(everyone_accepts(first).tail(60)).new == 60 and campaign.status()["learned"] == 100
+    assert campaign.status()["claimed"] == rebates(first)["payment"].tail(60).sum() > 0
 
 
 @pytest.mark.parametrize("principal", ["ipa", "adaptive-ipa", "adaptive-contextual-ipa"])

@@ -75,7 +75,7 @@ def test_any_list_comes_back_from_its_bytes(rows):
         for n, (a, b, price, has_both) in enumerate(rows)
         for option in ["off_peak", "peak"][: 1 + has_both]
     ]
-    people = read_people(listed, settings, None).people
+    people = read_people(listed, settings, "person", None).people
     legend, stored = cells.encode(people, settings)
     back = cells.decode(legend, stored.to_list(), people.available, settings)
     np.testing.assert_equal(back, people)

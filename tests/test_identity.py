@@ -57,8 +57,8 @@ def test_unicode_forms_are_one_id(start, rule):
     assert campaign.offer([apart], "one").is_repeat
     campaign.close("one")
     assert promised(campaign, apart, "two") == 2 and promised(campaign, "José", "three") == 0
-    with pytest.raises(inc.IncentivaError, match="person_cap"):
-        campaign.record(everyone_accepts(first))
+    campaign.record(everyone_accepts(first))
+    assert campaign.status()["claimed"] == 2 and campaign.status()["paid"] == 0
     with pytest.raises(inc.IncentivaError, match="listed twice"):
         campaign.offer(["José", apart], "four")
 

@@ -35,7 +35,8 @@ def old_db(new_db, tmp_path):
 
 
 def is_whole(campaign):
-    return json.loads(json.dumps(ledger(campaign, leaving_out=["time"]), default=str)) == STORED
+    status, tables = json.loads(json.dumps(ledger(campaign, leaving_out=["time"]), default=str))
+    return [{key: status[key] for key in STORED[0]}, tables] == STORED and not campaign.verify()
 
 
 def test_it_opens_whole_and_carries_on_to_its_report(old_db, tmp_path):
@@ -49,6 +50,8 @@ def test_it_opens_whole_and_carries_on_to_its_report(old_db, tmp_path):
     with pytest.raises(inc.IncentivaError, match="'Week 1' may be the batch 'week-1'"):
         campaign.offer({"person": ["new"], "weekly_kwh": [9]}, "Week 1")
     assert campaign.offer({"person": ["new"], "weekly_kwh": [9]}, "next").people == 1
+    assert str(campaign.payout().total) == "11.55" and campaign.erase(["001"]).people == 1
+    assert not campaign.verify()
     campaign.report(tmp_path / "report.html")
     assert "week-1" in (tmp_path / "report.html").read_text("utf-8")
 

@@ -21,7 +21,7 @@ from incentiva.campaigns.impact import Impact, measure
 from incentiva.campaigns.learning import learn_afresh
 from incentiva.campaigns.matching import read_keyed
 from incentiva.campaigns.offering import Offered, make_offers
-from incentiva.campaigns.payouts import Payout, next_payout, stored_payout
+from incentiva.campaigns.payouts import Payout, next_payout, stored_payout, take_delivery
 from incentiva.campaigns.people import PeopleSource, as_table, read_people
 from incentiva.campaigns.reconciling import Reconciled, reconcile
 from incentiva.campaigns.recording import Reading, Recorded, record_outcomes
@@ -221,24 +221,25 @@ class Campaign:
         """
         if out is not None:
             self._files.payout(out, 0)
-        with Outputs(self._notify) as outputs:
+        while True:
             with self._ledger(Access.WRITE) as ledger:
                 _keep_up(ledger)
                 payout = (
                     next_payout(ledger) if number is None else stored_payout(ledger, whole("number", number))
                 )
-                if payout.number is None:
-                    return payout
+            if payout.number is None:
+                return payout
+            # Its file appears only once the ledger holds it, and under the lock, so that only one caller gets it.
+            with self._ledger(Access.WRITE) as ledger:
+                if not take_delivery(ledger, payout.number) and number is None:
+                    continue
                 if out is not None:
-                    target = self._files.payout(out, payout.number)
-                    outputs.add(target, frame_bytes(target, payout.table))
-            with located(
-                f"payout {payout.number} is recorded, so the same command with another --out gives it. But"
-            ):
-                outputs.publish()
-        with self._ledger(Access.WRITE) as ledger:
-            ledger.update(schema.payouts, payout.number, is_delivered=True)
-        return payout
+                    with located(
+                        f"payout {payout.number} is recorded, so the same command with another --out gives it. But"
+                    ):
+                        target = self._files.payout(out, payout.number)
+                        save({target: frame_bytes(target, payout.table)}, self._notify)
+                return payout
 
     def reconcile(
         self,

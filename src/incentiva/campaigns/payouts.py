@@ -100,6 +100,13 @@ def stored_payout(ledger: Ledger, number: int) -> Payout:
     return Payout(number, _by_person(ledger, number), to_decimal(row.amount, ledger.settings.step), True)
 
 
+def take_delivery(ledger: Ledger, number: int) -> bool:
+    """False if it has been handed over already."""
+    columns = schema.payouts.c
+    waiting = schema.payouts.update().where(columns.id == number, ~columns.is_delivered)
+    return ledger.connection.execute(waiting.values(is_delivered=True)).rowcount > 0
+
+
 def lines_of(ledger: Ledger, number: int) -> pl.DataFrame:
     """`offer`, `amount` and `person`."""
     columns = schema.payout_lines.c

@@ -28,7 +28,7 @@ def write_table(path: FilePath, columns: InMemory, *, numeric: Collection[str] =
 def check_table_name(path: Path) -> None:
     if path.suffix.lower() not in TABLE_SUFFIXES:
         raise IncentivaError(
-            f"{path} names another kind of file: choose one that ends in {' or '.join(TABLE_SUFFIXES)}"
+            f"{path} cannot be written: its name must end in {', '.join(TABLE_SUFFIXES[:-1])} or {TABLE_SUFFIXES[-1]}"
         )
 
 
