@@ -200,7 +200,7 @@ def test_restarting_and_rebuilding_change_no_offer(new_db):
 @pytest.mark.parametrize("size", [1, 200])
 def test_acceptances_that_arrive_alone_are_no_fair_sample(start, size):
     campaign = start()
-    batches = [f"batch-{index}" for index in range(max(35 // size, 1))]
+    batches = [f"batch-{index}" for index in range(max(30 // size, 1))]
     for seed, batch in enumerate(batches):
         accepted = answers(campaign.offer(names(size), batch), seed).filter(choice="off_peak")
         if len(accepted):

@@ -73,7 +73,8 @@ def test_a_restored_or_pickled_principal_carries_on(name):
     assert np.array_equal(ahead[0], ahead[1]) and np.array_equal(ahead[0], ahead[2])
 
 
-@pytest.mark.parametrize("name", [name for name in PRINCIPALS if name != "no-offer"])
+# The search of Algorithm 2 as printed need not end.
+@pytest.mark.parametrize("name", sorted(PRINCIPALS.keys() - {"no-offer", "printed-contextual-ipa"}))
 def test_every_principal_that_pays_gets_the_best_option_taken(name):
     # Contextual IPA asks one question a batch, and has some forty to ask.
     weeks = 100 if name == "contextual-ipa" else 20

@@ -101,6 +101,7 @@ class _ABTest(_OnAGrid):
 class _Population(_Paying):
     step: Positive | None = None
     amounts: Unchecked = None
+    overspend_risk: NotNegative = 0.0
     payable: Unchecked = None
     noise: NotNegative | None = None
     start: Unchecked = None
