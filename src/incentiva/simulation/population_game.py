@@ -21,7 +21,7 @@ from incentiva.core.validation import floats, number, positive, whole
 _TYPICAL_CUSTOMERS = 20_000
 
 
-class Crowd(NamedTuple):
+class Arrivals(NamedTuple):
     """Some people, and what their choices are worth: by option, or by menu and option."""
 
     population: Population
@@ -112,14 +112,14 @@ class PopulationGame:
             name: getattr(self, name) for name in ("max_payment", "step", "amounts", "payable", "budget")
         }
         self._benchmarks: dict[int, tuple[_Policy, Floats]] = {}
-        self._typical: Crowd | None = None
+        self._typical: Arrivals | None = None
 
     def __repr__(self) -> str:
         people = f"{type(self.population).__name__}, arms={self.population.arms}"
         return f"PopulationGame({people}, max_payment={self.max_payment:g}, budget={self.budget})"
 
     @property
-    def typical(self) -> Crowd:
+    def typical(self) -> Arrivals:
         """The population's menus, or a sample of customers in the first round."""
         self._typical = self._typical or self._throughout(1)
         return self._typical
@@ -136,12 +136,12 @@ class PopulationGame:
         """`outcomes` for each menu under the best fixed policy, which may mix two offers to use its budget."""
         return self._benchmark(horizon)[1]
 
-    def arrivals(self, rng: np.random.Generator, rounds: Ints, horizon: int) -> tuple[Crowd, Ints, Floats]:
-        """Who comes in these rounds, as menus of a crowd, and their outcomes under the best policy."""
+    def arrivals(self, rng: np.random.Generator, rounds: Ints, horizon: int) -> tuple[Arrivals, Ints, Floats]:
+        """Who comes in these rounds, with the menu that each meets, and their outcomes under the best policy."""
         policy, best = self._benchmark(horizon)
         if isinstance(self.population, Customers):
-            crowd = self._customers(self.population, rng, rounds)
-            return crowd, np.arange(len(rounds)), policy.outcomes(functools.partial(self._under, crowd))
+            arrivals = self._customers(self.population, rng, rounds)
+            return arrivals, np.arange(len(rounds)), policy.outcomes(functools.partial(self._under, arrivals))
         menus = rng.integers(self.population.menus.size, size=len(rounds))
         return self.typical, menus, best[:, menus]
 
@@ -179,23 +179,23 @@ class PopulationGame:
             self._benchmarks[horizon] = policy, policy.outcomes(under)
         return self._benchmarks[horizon]
 
-    def _throughout(self, horizon: int) -> Crowd:
+    def _throughout(self, horizon: int) -> Arrivals:
         if not isinstance(self.population, Customers):
-            return Crowd(self.population, self.values)
+            return Arrivals(self.population, self.values)
         rounds = np.arange(_TYPICAL_CUSTOMERS) * horizon // _TYPICAL_CUSTOMERS
         return self._customers(self.population, np.random.default_rng(0), rounds)
 
-    def _customers(self, customers: Customers, rng: np.random.Generator, rounds: Ints) -> Crowd:
+    def _customers(self, customers: Customers, rng: np.random.Generator, rounds: Ints) -> Arrivals:
         drawn, values = customers.draw(rng, rounds), np.tile(self.values, (len(rounds), 1))
         for option, name in self.value_columns.items():
             values[:, option] = drawn.truth[name]
-        return Crowd(drawn, values)
+        return Arrivals(drawn, values)
 
-    def _best_payments(self, crowd: Crowd, weight: float) -> Floats:
+    def _best_payments(self, arrivals: Arrivals, weight: float) -> Floats:
         levels = payment_levels(self.max_payment, self.step, 1000) if self.amounts is None else self.amounts
         if self.payable is None:
-            return crowd.population.best_payments(crowd.values, levels, weight)
-        return crowd.population.best_payments(crowd.values, levels, weight, self._may_pay)
+            return arrivals.population.best_payments(arrivals.values, levels, weight)
+        return arrivals.population.best_payments(arrivals.values, levels, weight, self._may_pay)
 
-    def _under(self, crowd: Crowd, weight: float) -> Floats:
-        return crowd.outcomes(np.arange(crowd.population.menus.size), self._best_payments(crowd, weight))
+    def _under(self, arrivals: Arrivals, weight: float) -> Floats:
+        return arrivals.outcomes(np.arange(arrivals.population.menus.size), self._best_payments(arrivals, weight))

@@ -11,7 +11,7 @@ from incentiva.core.validation import floats
 from incentiva.primitives.streams import Purpose, child_seed
 from incentiva.principals.single_agent import AgentPrincipal
 from incentiva.simulation.measures import TRACED, Measures, TracedRound
-from incentiva.simulation.population_game import Crowd, PopulationGame
+from incentiva.simulation.population_game import Arrivals, PopulationGame
 
 
 class Chance:
@@ -23,11 +23,11 @@ class Chance:
             for purpose in (Purpose.MENUS, Purpose.AGENT, Purpose.REWARDS)
         )
 
-    def replies(self, crowd: Crowd, menus: Ints, payments: Floats, noise: float) -> tuple[Ints, Floats]:
+    def replies(self, arrivals: Arrivals, menus: Ints, payments: Floats, noise: float) -> tuple[Ints, Floats]:
         """Each person's choice, and its reward."""
-        reached = crowd.population.shares(menus, payments).cumsum(axis=1)
+        reached = arrivals.population.shares(menus, payments).cumsum(axis=1)
         choices = (reached <= self.tastes.random((len(menus), 1)) * reached[:, -1:]).sum(axis=1)
-        return choices, crowd.worth(menus, choices) + noise * self.luck.standard_normal(len(menus))
+        return choices, arrivals.worth(menus, choices) + noise * self.luck.standard_normal(len(menus))
 
 
 class PopulationLoop:
@@ -56,12 +56,12 @@ class PopulationLoop:
         sums = np.empty((5, len(checkpoints)))
         for first in range(0, self.horizon, self.game.batch):
             size = min(self.game.batch, self.horizon - first)
-            crowd, menus, best = self.game.arrivals(
+            arrivals, menus, best = self.game.arrivals(
                 self.chance.arrivals, first + np.arange(size), self.horizon
             )
-            payments, choices, rewards = self._play_batch(crowd, menus)
-            rounds = np.vstack([best, crowd.outcomes(menus, payments)])
-            gains = np.subtract(*best) - crowd.outcomes(menus, np.zeros_like(payments))[0]
+            payments, choices, rewards = self._play_batch(arrivals, menus)
+            rounds = np.vstack([best, arrivals.outcomes(menus, payments)])
+            gains = np.subtract(*best) - arrivals.outcomes(menus, np.zeros_like(payments))[0]
             running = running[:, -1:] + np.vstack([rounds, gains]).cumsum(axis=1)
             due = (checkpoints > first) & (checkpoints <= first + size)
             sums[:, due] = running[:, checkpoints[due] - first - 1]
@@ -88,8 +88,8 @@ class PopulationLoop:
         )
         _write_columns(totals, measures)
 
-    def _play_batch(self, crowd: Crowd, menus: Ints) -> tuple[Floats, Ints, Floats]:
-        principal, population = self.principal, crowd.population
+    def _play_batch(self, arrivals: Arrivals, menus: Ints) -> tuple[Floats, Ints, Floats]:
+        principal, population = self.principal, arrivals.population
         people, in_batches = population.menus.take(menus), hasattr(principal, "offer_batch")
         batched, one_by_one = cast(OwnBatchPrincipal, principal), cast(OwnPrincipal, principal)
         table = population.table(menus) if self.game.features else None
@@ -112,7 +112,7 @@ class PopulationLoop:
         if payments.shape != people.available.shape or payments.min() < 0:
             raise IncentivaError("the principal must offer each person a payment of 0 or more on each option")
         self.game.check_payments(payments)
-        choices, rewards = self.chance.replies(crowd, menus, payments, self.game.noise)
+        choices, rewards = self.chance.replies(arrivals, menus, payments, self.game.noise)
         if in_batches:
             batched.observe_batch(batch, choices, rewards)
         else:

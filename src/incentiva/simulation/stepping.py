@@ -73,18 +73,18 @@ class PopulationSteps:
         place = self.round % self.game.batch
         if place == 0:
             rounds = np.arange(self.round, min(self.round + self.game.batch, self.horizon))
-            self.crowd, self.menus, self.best = self.game.arrivals(self.chance.arrivals, rounds, self.horizon)
+            self.arrivals, self.menus, self.best = self.game.arrivals(self.chance.arrivals, rounds, self.horizon)
         self.menu, self.best_outcome = self.menus[place : place + 1], self.best[:, place]
         self.round += 1
-        people: People = self.crowd.population.menus.take(self.menu)
-        table = self.crowd.population.table(self.menu) if self.game.features else {}
+        people: People = self.arrivals.population.menus.take(self.menu)
+        table = self.arrivals.population.table(self.menu) if self.game.features else {}
         person = {name: np.asarray(cells).tolist()[0] for name, cells in table.items()}
         return Situation(people.features[0], people.available[0], person)
 
     def settle(self, payments: Floats) -> Outcome:
         offered = self.game.allowed(payments)[None]
-        choices, rewards = self.chance.replies(self.crowd, self.menu, offered, self.game.noise)
-        (gross,), (paid,) = self.crowd.outcomes(self.menu, offered)
+        choices, rewards = self.chance.replies(self.arrivals, self.menu, offered, self.game.noise)
+        (gross,), (paid,) = self.arrivals.outcomes(self.menu, offered)
         best_gross, best_paid = self.best_outcome
         self.totals["regret"] += float(best_gross - best_paid - (gross - paid))
         self.totals["action_regret"] += float(best_gross - gross)
