@@ -76,7 +76,9 @@ def test_the_menu_shown_is_the_one_that_the_action_is_for():
         assert seen["choice"] == favourite
 
 
-@pytest.mark.parametrize("action", [[0, 0], [0, 0, 0, 0], [0, -1, 0], [0, np.nan, 0], "pay", None])
+@pytest.mark.parametrize(
+    "action", [[0, 0], [0, 0, 0, 0], [0, -1, 0], [0, np.nan, 0], [[0], 0, 0], "pay", None]
+)
 def test_a_bad_action_plays_no_round(action):
     env = inc.Environment(inc.Game(S, THETA), horizon=1)
     env.reset(seed=0)
@@ -85,3 +87,13 @@ def test_a_bad_action_plays_no_round(action):
     assert env.step([0, 0, 0.5])[4]["regret"] == pytest.approx(0.2)
     with pytest.raises(inc.IncentivaError, match="reset"):
         env.step([0, 0, 0])
+
+
+def test_numpy_seeds_and_listed_columns_are_taken():
+    env = inc.Environment(inc.Game([2, 9, 6], [9, 1, 8]), horizon=1)
+    env.reset(seed=np.int64(3))
+    reward = env.step([[0], [0], [4]])[1]
+    env.reset(seed=3)
+    assert env.step([0, 0, 4])[1] == reward
+    with pytest.raises(inc.IncentivaError, match="seed"):
+        env.reset(seed=-1)

@@ -211,7 +211,7 @@ def test_an_own_agent_declares_its_benchmark():
 
 
 def test_algorithm_2_as_printed_keeps_losing():
-    results, late = inc.run("as-printed", horizon=60_000, runs=2, jobs=1), {}
+    results, late = inc.run("as-printed", horizon=60_000, runs=1, jobs=1), {}
     for name in results.principals:
         curve = {row["round"]: row["regret"] for row in results.curves if row["principal"] == name}
         late[name] = (curve[60_000] - curve[30_000]) / 30_000

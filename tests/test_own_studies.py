@@ -1,5 +1,6 @@
 """A user's measures, benchmark and games; tables in data frames; and what goes into a paper."""
 
+import itertools
 import sys
 from pathlib import Path
 
@@ -71,6 +72,7 @@ def test_measuring_changes_no_regret():
         ({"measures": {"m": "nothing"}}, "measures.m must be a function"),
         ({"measures": {"m": lambda: [1, 2]}}, "measures.m: it must return"),
         ({"benchmark": lambda: None}, "benchmark: it must return"),
+        ({"benchmark": inc.best_fixed_offer}, "benchmark: it must return"),
         ({"game": lambda rng: 3}, "must return a game"),
     ],
 )
@@ -79,11 +81,12 @@ def test_mistakes_in_own_functions_are_named(keys, message):
         inc.run({"horizon": 5, "runs": 1, "game": GAME, "principals": {"flat": FLAT}} | keys, jobs=1)
 
 
-@pytest.mark.parametrize("frame", [pl.DataFrame, pd.DataFrame])
-def test_data_frames_take_every_table(frame, tmp_path):
+def test_data_frames_take_every_table(tmp_path, monkeypatch):
+    monkeypatch.setattr("incentiva.api.study._draw", lambda *_: None)
     study = {"horizon": 1_000, "game": GAME, "principals": {"oracle": {}, "ipa": {}}}
     sweep = {"runs": [1, 2], "noise": [1, 0.5]}
-    for results in (inc.run(study | {"sweep": sweep}, out=tmp_path, jobs=1), inc.load_results(tmp_path)):
+    both = inc.run(study | {"sweep": sweep}, out=tmp_path, jobs=1), inc.load_results(tmp_path)
+    for results, frame in itertools.product(both, [pl.DataFrame, pd.DataFrame]):
         for rows in (results.summary, results.curves, results.differences, results.bounds, results.runs):
             assert set(frame(rows)["noise"]) == {1, 0.5}
         assert list(frame(results.curves)["width"])[-1] == results.summary[-1]["width"] > 0
@@ -145,3 +148,38 @@ def test_what_goes_into_a_paper(tmp_path):
     run, fit = scenario.trace("$3 or $5"), inc.load_fit(Path(__file__).parent / "fixtures" / "fit-1.npz")
     for thing in (results, scenario, scenario.game, run, run.trace, fit, inc.IPA(3, 10)):
         assert len(repr(thing)) < 200 and repr(thing).startswith(type(thing).__name__)
+
+
+@pytest.fixture(scope="module")
+def swept():
+    principals = {r"$\sigma \in [0, 5\%]$": FLAT, "idle": "no-offer"}
+    sweep = {"principal_rewards": [[0.9, 0.1, 0.8], [0.9, 0.1, 1.8]], "noise": [1, [1, 2, 3]]}
+    return inc.run({"horizon": 10, "runs": 1, "game": GAME, "principals": principals, "sweep": sweep}, jobs=1)
+
+
+def test_a_point_of_a_sweep_is_named_by_the_values_given(swept):
+    at = {"principal_rewards": [0.9, 0.1, 0.8], "noise": 1}
+    assert inc.plot(swept, Figure().subplots(), at=at).lines[1].get_ydata()[-1] == pytest.approx(4)
+
+
+def test_a_table_holds_nothing_that_latex_would_misread(swept):
+    table = inc.latex_table(swept, {"regret": "$R_T$"}, principals={"idle": "σ ≥ ε"})
+    assert r"Principal & $R_T$ \\" in table and table.isascii()
+    assert r"{}[0.9, 0.1, 1.8] & 1 & $\sigma$ $\geq$ $\varepsilon$ & $14" in table
+
+
+@pytest.mark.parametrize(
+    ("mistake", "message"),
+    [
+        (lambda results: inc.plot("results"), "load_results"),
+        (lambda results: inc.latex_table("results"), "load_results"),
+        (lambda results: inc.latex_table(results, principals=3), "list of names"),
+        (lambda results: inc.plot(results, Figure().subplots(2)), "one Matplotlib Axes"),
+        (lambda results: inc.plot(results, at=0.1), "at must be"),
+        (lambda results: inc.plot(results, at={"noise": 7}), "no point with noise = 7"),
+        (lambda results: inc.save_figure(Figure().subplots(), "never.pdf"), "ax.figure"),
+    ],
+)
+def test_mistakes_in_drawing_are_named(swept, mistake, message):
+    with pytest.raises(inc.IncentivaError, match=message):
+        mistake(swept)

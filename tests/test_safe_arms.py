@@ -149,3 +149,9 @@ def test_a_black_box_gives_up_an_arm_that_cannot_be_bought():
             principal.observe(offer, choice, [9.0, 0.0, 1.0][choice])
             wasted += choice != 2
     assert wasted < 100
+
+
+def test_a_noisy_best_arm_is_not_lost_among_quiet_ones():
+    game = inc.Game([0.5, 0.2], [0.3, 0.9], noise=[0.1, 2])
+    regrets = inc.run(inc.Scenario(game, {"p": "adaptive-ipa"}, 20_000, 500, 7), jobs=1).runs["regret"]
+    assert np.mean(np.greater(regrets, 0.5 * 0.3 * 20_000)) <= 0.005

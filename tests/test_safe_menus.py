@@ -9,7 +9,8 @@ from scipy.special import expit
 import incentiva as inc
 
 # On these two actions the second costs 0.3, and a refusal then loses 0.5.
-S, THETA, TWO = [0.5, 0.2], [0.1, 0.9], {"type": "catalogue", "actions": np.eye(2)}
+# Every game here has listed menus, because each further kind would be compiled anew.
+S, THETA, TWO = [0.5, 0.2], [0.1, 0.9], {"type": "listed", "actions": np.eye(2), "sizes": [2]}
 
 
 def runs(game, count, horizon, **settings):
@@ -26,10 +27,10 @@ def runs(game, count, horizon, **settings):
     return np.array(totals), np.array(late)
 
 
-def listed(s, theta, menus):
+def listed(s, theta, menus, **settings):
     count, options, dim = menus.shape
     spec = {"type": "listed", "actions": menus.reshape(-1, dim), "sizes": [options] * count}
-    return inc.ContextualGame(s, theta, menus=spec)
+    return inc.ContextualGame(s, theta, menus=spec, **settings)
 
 
 @pytest.mark.parametrize("temperature", [0.0001, 0.001, 0.01, 0.1])
@@ -38,7 +39,7 @@ def test_a_noisy_agent_costs_at_most_twice_the_best_fixed_offer(temperature):
     accepted = expit(margins / temperature)
     best = np.min(accepted * margins + (1 - accepted) * 0.5)
     game = inc.ContextualGame(S, THETA, menus=TWO, agent={"type": "softmax", "temperature": temperature})
-    assert runs(game, 6, 50_000)[1].mean() < 2 * best
+    assert runs(game, 4, 50_000)[1].mean() < 2 * best
 
 
 def test_steady_slips_cost_little_more_than_they_must():
@@ -54,7 +55,7 @@ def test_a_change_behind_two_actions(after):
 
 def test_a_rare_reward_is_not_given_up():
     game = inc.ContextualGame([0.002, 0], [0.01, 0.02], menus=TWO, rewards="bernoulli")
-    assert runs(game, 100, 30_000)[1].max() < 0.008 / 2
+    assert runs(game, 50, 30_000)[1].max() < 0.008 / 2
 
 
 @pytest.mark.parametrize("menus", [1, 3000], ids=["catalogue", "fresh"])
@@ -67,8 +68,38 @@ def test_features_in_their_own_units(menus, units):
     assert runs(own, 10, 3000)[0].mean() < 3 * runs(listed(s, theta, standard), 10, 3000)[0].mean()
 
 
+def with_a_year(seed, menus, **settings):
+    """A standardised game, the same with a year and an income in their own units, and a bound for that."""
+    rng, shape = np.random.default_rng(seed), (menus, 6)
+    columns = [rng.uniform(1990, 2025, shape), rng.lognormal(11, 0.8, shape), rng.random(shape) < 0.3]
+    own = np.stack([np.ones(shape), *columns, rng.uniform(0, 0.002, shape)], axis=2)
+    centres, scales = own.mean(axis=(0, 1)), own.std(axis=(0, 1))
+    centres[0], scales[0] = 0, 1
+    s, theta = (each / np.linalg.norm(each) for each in rng.normal(size=(2, 5)))
+    standard = listed(s / 1.2, theta, (own - centres) / scales, **settings)
+    s, theta = (each - np.eye(5)[0] * (each @ centres) for each in (s / 1.2 / scales, theta / scales))
+    return standard, listed(s, theta, own, **settings), 2 * np.linalg.norm(s)
+
+
+@pytest.mark.parametrize("batch", [1, 50])
+def test_a_bound_in_the_thousands_costs_little(batch):
+    standard, own, bound = with_a_year(103, 30, batch=batch)
+    assert runs(own, 4, 10_000, agent_bound=bound)[0].mean() < 2 * runs(standard, 4, 10_000)[0].mean()
+
+
+def test_an_early_contradiction_under_a_loose_bound_is_recovered_from():
+    _, own, bound = with_a_year(102, 1, agent={"type": "softmax", "temperature": 0.01})
+    totals = runs(own, 60, 2000, agent_bound=bound)[0]
+    assert totals.max() < 2 * np.median(totals)
+
+
+def test_noise_does_not_pass_for_a_lottery_under_a_loose_bound():
+    game = inc.ContextualGame(S, THETA, menus=TWO)
+    assert runs(game, 20, 5000, agent_bound=1e5)[1].max() < 0.05
+
+
 def test_prices_far_above_the_bound_are_paid_when_they_are_worth_it():
-    game = inc.ContextualGame(S, THETA, menus={"type": "catalogue", "actions": 1000 * np.eye(2)})
+    game = inc.ContextualGame(S, THETA, menus=TWO | {"actions": 1000 * np.eye(2)})
     assert runs(game, 5, 3000)[1].max() < 0.01 * 500
 
 

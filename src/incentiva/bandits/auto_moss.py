@@ -13,6 +13,10 @@ from incentiva.core.validation import MAX_ARMS, number, positive, whole
 
 # The variance of all arms counts as this many rewards of each.
 _BORROWED = 30
+# An arm is noisier than the rest if its scatter is this many standard errors above what their variance explains.
+_NOISIER_BY = 4
+# Its own variance from n rewards is then raised by the share _FEW_REWARDS / n, since too low a one loses the arm.
+_FEW_REWARDS = 8
 # As a share of `reward_bound`, the noise that is assumed before any has been seen.
 _HUNCH_SHARE = 0.3
 # Until any two rewards differ, an arm may hide a prize of five times that noise: this many times its variance.
@@ -210,6 +214,15 @@ class AutoMOSS(Compiled):
         height = self._height(arm)
         return max(self._scatter(arm) / self.counts[arm] / height - height, 0.0) if height > 0 else 0.0
 
+    def _variance_if_noisier(self, arm: int) -> float:
+        """The arm's own variance, if borrowing from quieter arms would hide it. Otherwise 0."""
+        freedom, scatter = self.counts[arm] - 1, self._scatter(arm)
+        if freedom < 1 or scatter <= self.variance * (freedom + _NOISIER_BY * math.sqrt(2 * freedom)):
+            return 0.0
+        variance = scatter / freedom
+        # A lottery's scatter is allowed for by its jump.
+        return 0.0 if squared(self._jump(arm)) > variance else variance * (1 + _FEW_REWARDS / freedom)
+
     def _renew_bonus(self, arm: int) -> None:
         rarely_runs()
         count = self.counts[arm]
@@ -225,7 +238,7 @@ class AutoMOSS(Compiled):
             if self._is_constant(arm):
                 # It may be a lottery not yet won: like the others or, if no reward has differed yet, a large one.
                 scatter += squared(self.reach) / 2 if self.reach else _UNSEEN_PRIZE * self.hunch
-            variance = scatter / (max(count - 1, 0) + _BORROWED)
+            variance = max(scatter / (max(count - 1, 0) + _BORROWED), self._variance_if_noisier(arm))
         count += self.prior_count + self.awaited[arm]
         exploration = _EXPLORATION + _EARLY_EXPLORATION / (count + _EARLY_REWARDS)
         if squared(jump) > variance:

@@ -39,7 +39,7 @@ _RANGE_IN_DEVIATIONS = 10
 _SKEW_BY_CHANCE = 8
 # The action that pays best may have far larger prizes than those that the skew was measured on.
 _JUMP_SHARE = 1.25
-# An error below this share of the bound is a reward that repeats exactly, as a lottery's blanks do.
+# An error within this share of the first prize is a reward that repeats exactly, as a lottery's blanks do.
 _EXACT = 1e-9
 # Blanks may hide a prize that nobody has seen yet. It is taken to be at least this share of the range of means.
 _UNSEEN_JUMP = 0.25
@@ -63,15 +63,19 @@ class AutoOFUL(RidgeBandit):
         self.rounds = 0
         self.scatter = self.skew = self.freedom = 0.0
         self.repeats = 0
+        #: The size of the first reward other than 0. Against a loose bound, plain noise would pass for a repeat.
+        self.first_prize = 0.0
 
     @inline
     def note_error(self, error: float, inflation: float) -> None:
         self.rounds += 1
         self.scatter += error**2 / inflation
+        if self.first_prize == 0:
+            self.first_prize = abs(error)
         if inflation < _NEW_DIRECTION:
             self.freedom += 1
             self.skew += (error / math.sqrt(inflation)) ** 3
-            self.repeats += abs(error) < _EXACT * self.reward_bound
+            self.repeats += abs(error) <= _EXACT * self.first_prize
 
     def select(self, actions: Floats, prices: Floats) -> int:
         check_menu(actions, prices, self.dim)

@@ -3,7 +3,7 @@
 import re
 
 from matplotlib.figure import Figure
-from matplotlib.mathtext import MathTextParser
+from matplotlib.mathtext import MathTextParser, get_unicode_index
 from matplotlib.text import Text
 
 # Pandoc's rule: no space just inside either sign, and no digit just after. So "$3 or $5" and "$3-$5" are text.
@@ -15,8 +15,11 @@ _LATEX = {sign: "\\" + sign for sign in "$&%#_{}"} | {
     "<": r"\textless{}",
     ">": r"\textgreater{}",
     "|": r"\textbar{}",
-    "ε": r"$\varepsilon$",
 }
+# pdfLaTeX refuses Greek letters and mathematical signs in text.
+_SYMBOLS = """alpha beta gamma delta varepsilon zeta eta theta kappa lambda mu nu xi pi rho sigma tau varphi chi psi
+omega Gamma Delta Theta Lambda Pi Sigma Phi Psi Omega leq geq approx infty"""
+_LATEX |= {chr(get_unicode_index(f"\\{name}")): f"$\\{name}$" for name in _SYMBOLS.split()}
 
 
 def _can_draw(formula: str) -> bool:

@@ -69,6 +69,7 @@ class Environment(gymnasium.Env[Observation, Floats]):
         self._played = self.horizon
 
     def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Observation, Info]:
+        seed = None if seed is None else checked_seed(seed)
         super().reset(seed=seed)
         self._steps = self._new_steps(checked_seed(self.np_random.integers(2**63) if seed is None else seed))
         self._played, self._choice = 0, self.options
@@ -112,7 +113,10 @@ class Environment(gymnasium.Env[Observation, Floats]):
 
     def _payments(self, action: ArrayLike) -> Floats:
         """One for each option. A short menu's may leave out the unused places."""
-        is_column = isinstance(action, np.ndarray) and action.shape[1:] == (1,)
+        try:
+            is_column = np.shape(action)[1:] == (1,)
+        except ValueError:  # Rows of different lengths, which `floats` reports.
+            is_column = False
         given = floats("action", np.ravel(action) if is_column else action)
         available = self._situation.available
         if not np.flatnonzero(available)[-1] < len(given) <= self.options or given.min() < 0:

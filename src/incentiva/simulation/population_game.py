@@ -198,4 +198,6 @@ class PopulationGame:
         return arrivals.population.best_payments(arrivals.values, levels, weight, self._may_pay)
 
     def _under(self, arrivals: Arrivals, weight: float) -> Floats:
-        return arrivals.outcomes(np.arange(arrivals.population.menus.size), self._best_payments(arrivals, weight))
+        return arrivals.outcomes(
+            np.arange(arrivals.population.menus.size), self._best_payments(arrivals, weight)
+        )

@@ -73,7 +73,9 @@ class PopulationSteps:
         place = self.round % self.game.batch
         if place == 0:
             rounds = np.arange(self.round, min(self.round + self.game.batch, self.horizon))
-            self.arrivals, self.menus, self.best = self.game.arrivals(self.chance.arrivals, rounds, self.horizon)
+            self.arrivals, self.menus, self.best = self.game.arrivals(
+                self.chance.arrivals, rounds, self.horizon
+            )
         self.menu, self.best_outcome = self.menus[place : place + 1], self.best[:, place]
         self.round += 1
         people: People = self.arrivals.population.menus.take(self.menu)

@@ -61,7 +61,11 @@ def _at(marks: Ints, values: Floats) -> Floats:
 
 def _result(place: str, spec: Spec, horizon: int, facts: Mapping[str, object]) -> Floats:
     with located(place):
-        result = np.asarray(build("function", spec, {}, **facts))
+        returned = build("function", spec, {}, **facts)
+        try:
+            result = np.asarray(returned)
+        except ValueError:  # Parts of different shapes.
+            result = np.array(None)
         if result.dtype.kind not in "biuf" or result.shape not in ((), (horizon,)) or np.isinf(result).any():
             raise IncentivaError(f"it must return a finite number, or one for each of the {horizon:,} rounds")
     return result.astype(np.float64)

@@ -22,6 +22,15 @@ def is_blank(cell: object) -> bool:
     return cell is None or cell != cell
 
 
+def cell_of(value: Any) -> float | str:
+    """A sweep's value as it stands in a table's cell."""
+    value = value.item() if hasattr(value, "item") and not getattr(value, "ndim", 0) else value
+    if isinstance(value, int | float):
+        return value
+    text = str(getattr(value, "__name__", value))
+    return "'" + text if text.startswith(("=", "+", "-", "@")) else text
+
+
 def _give_columns_one_type(rows: Rows) -> None:
     """So that a data frame, which guesses a column's type from its first cells, can hold the rest."""
     for name in rows[0] if rows else ():

@@ -27,7 +27,7 @@ from incentiva.studies.own_measures import (
 MAX_RUNS = 10_000_000
 # Names go into tables, where a leading = or @ would be read as a formula.
 # One with a dollar sign may also hold what formulas need.
-_NAME = re.compile(r"\w[\w .,=+()-]*|(?=.*\$)[\w$][\w .,=+()$\\{}^*/'|<>-]*")
+_NAME = re.compile(r"\w[\w .,=+()-]*|(?=.*\$)[\w$][\w .,=+()$\\{}\[\]^*/'|<>%!;-]*")
 
 
 @dataclasses.dataclass

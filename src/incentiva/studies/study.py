@@ -13,6 +13,7 @@ from incentiva.core.parts import located
 from incentiva.io.settings_file import read_settings
 from incentiva.studies.catalogue import locate
 from incentiva.studies.loading import FORMAT_VERSION, scenario_from
+from incentiva.studies.results import cell_of
 from incentiva.studies.scenario import Scenario
 
 MAX_POINTS = 10_000
@@ -55,7 +56,7 @@ def load_study(source: Source, principals: Iterable[str] | None = None, **overri
         if clashes := set(axes) & set(scenarios[0].measures):
             raise IncentivaError(f"{clashes.pop()} names both a measure and a key of the sweep")
     return Study(
-        [{axis: _label(value) for axis, value in point.items()} for point in points], scenarios, text
+        [{axis: cell_of(value) for axis, value in point.items()} for point in points], scenarios, text
     )
 
 
@@ -76,7 +77,7 @@ def _axes(sweep: Any, table: Mapping[str, Any], prefix: str = "") -> dict[str, l
             axes |= _axes(values, table, f"{prefix}{key}.")
             continue
         values = list(values) if isinstance(values, Iterable) and not isinstance(values, str) else []
-        if not values or len({str(_label(value)) for value in values}) < len(values):
+        if not values or len({str(cell_of(value)) for value in values}) < len(values):
             raise IncentivaError(f"{prefix}{key} must be a list of different values")
         _path(prefix + key, table)
         axes[prefix + key] = values
@@ -105,12 +106,3 @@ def _with(table: Any, path: list[str], value: Any) -> Any:
     # A part that was given by name alone gains settings.
     table = dict(table) if isinstance(table, Mapping) else {} if table is None else {"type": table}
     return table | {path[0]: _with(table.get(path[0]), path[1:], value)}
-
-
-def _label(value: Any) -> Any:
-    """A value as it stands in a table's cell."""
-    value = value.item() if hasattr(value, "item") and not getattr(value, "ndim", 0) else value
-    if isinstance(value, int | float):
-        return value
-    text = str(getattr(value, "__name__", value))
-    return "'" + text if text.startswith(("=", "+", "-", "@")) else text

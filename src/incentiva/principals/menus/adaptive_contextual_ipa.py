@@ -28,6 +28,8 @@ _TIE_BREAK = 1e-11
 # it goes against the estimate by many times as much.
 _ROUNDING = 1e-13
 _CLEAR_OF_ROUNDING = 10
+# With features in mixed units the bound allows absurd values, so they count as at most this many ceilings.
+_MOST_CEILINGS = 1e6
 
 # Distances below are in standard deviations of the knowledge set.
 # A convex set lies within √(d·(d + 2)) of its centroid, and a margin allows for the cloud's error. In many
@@ -55,9 +57,11 @@ _PLAUSIBLE_MARGIN = 1.5
 
 # Features in large units make the bound allow absurd prices, so payments have a ceiling. It starts at this
 # share of `agent_bound`, keeps up with a share of the range of the rewards, and grows when it is refused.
-_FIRST_CEILING = 0.01
+_FIRST_CEILING = 1e-4
 _CEILING_SHARE = 0.5
 _CEILING_GROWTH = 3
+# No offer could test a doubt of more than this many ceilings, and noisy replies would inflate it without end.
+_WIDEST_DOUBT = 2
 
 # An action whose price is overestimated would never be wanted, and so never be probed. So in one round of this
 # many, the bandit is told prices that are this many deviations lower.
@@ -104,7 +108,7 @@ class AdaptiveContextualPolicy(KnowingPolicy):
         prices = prices_under(self.belief.centre, menu)
         wanted = self._select(menu, prices)
         amount, too_little, is_probe = self._price(menu, prices, wanted)
-        tie_break = _TIE_BREAK * self.agent_bound * longest_row(menu)
+        tie_break = _TIE_BREAK * self._largest_value(menu)
         amount += tie_break
         if is_probe or amount >= self.ceiling:
             return Bid(wanted, min(amount, self.ceiling), True)
@@ -149,6 +153,10 @@ class AdaptiveContextualPolicy(KnowingPolicy):
         for option in range(len(menu)):
             widest = max(widest, self.belief.deviation(menu[option], menu[0]))
         return 2 * self.sure * widest
+
+    @inline
+    def _largest_value(self, menu: Floats) -> float:
+        return min(self.agent_bound * longest_row(menu), _MOST_CEILINGS * self.ceiling)
 
     @inline
     def _scale(self, size: float) -> float:
@@ -238,7 +246,7 @@ class AdaptiveContextualPolicy(KnowingPolicy):
             lead = taken - values[other] - payment_on(other, bid, payments)
             if other != choice and lead <= reach:
                 deviation = self.belief.deviation(menu[other], menu[choice])
-                noise = _ROUNDING * self.agent_bound * longest_row(menu)
+                noise = _ROUNDING * self._largest_value(menu)
                 is_telling = deviation > noise or lead < -_CLEAR_OF_ROUNDING * noise
                 if is_telling and lead / max(deviation, noise) < nearest:
                     declined, nearest = other, lead / max(deviation, noise)
@@ -249,6 +257,11 @@ class AdaptiveContextualPolicy(KnowingPolicy):
         scale = self._scale(extent(menu))
         if scale == 0:
             return
+        limit = _WIDEST_DOUBT * self.ceiling
+        if self.belief.spread() * 2 * extent(menu) > limit:
+            for other in range(len(menu)):
+                if self.belief.deviation(menu[other], menu[choice]) > limit:
+                    self.belief.restrain(difference(menu[other], menu[choice]), limit)
         if self.tracker.hear(menu, payments, bid, choice, scale, self.rounds):
             self.contradictions += 1
             self._repeat_audit(bid, choice)

@@ -81,15 +81,24 @@ class Belief(Compiled):
         slope = meant * (1 - chance)
         bend = slope * (slope + 2 * chance - 1)
         if variance > 0:
-            gain = apply(self.frame, image)
-            add_scaled(self.centre, slope / blur, gain)
-            stretch = math.sqrt(1 - max(bend * variance / blur**2, -_MOST_WIDENING)) - 1
-            for feature in range(len(gain)):
-                add_scaled(self.frame[feature], stretch * gain[feature] / variance, image)
+            self._move(image, slope / blur, 1 - max(bend * variance / blur**2, -_MOST_WIDENING))
         step = max(_FIRST_STEP / (1 + self.upsets / _SETTLING_UPSETS), _LAST_STEP)
         self.temperature *= math.exp(min(-step * slope * lead, _LONGEST_STEP))
         if lead < 0:
             self.upsets += meant * (self.temperature / blur) ** 2
+
+    def restrain(self, direction: Floats, limit: float) -> None:
+        """Learn that `direction` is worth about 0, give or take `limit`."""
+        image = combine(direction, self.frame)
+        total = dot(image, image) + limit**2
+        self._move(image, -dot(self.centre, direction) / total, limit**2 / total)
+
+    def _move(self, image: Floats, pull: float, kept: float) -> None:
+        """Along the direction whose `image` is given, shift the mean and keep this share of the variance."""
+        gain, stretch = apply(self.frame, image), (math.sqrt(kept) - 1) / dot(image, image)
+        add_scaled(self.centre, pull, gain)
+        for feature in range(len(gain)):
+            add_scaled(self.frame[feature], stretch * gain[feature], image)
 
     @inline
     def doubt_temperature(self, guess: float) -> None:
