@@ -11,6 +11,7 @@ from incentiva.campaigns.storage.ledger import Ledger
 from incentiva.campaigns.terms import nearest_percents, percent_of
 from incentiva.campaigns.waiting import forecast_of
 from incentiva.core.contracts import Ints
+from incentiva.principals.population.forecast import before_any_forecast
 from incentiva.principals.protocol import Intents, Plan, Principal, Standing, beyond_budget
 
 # In steps: a payment this little above a whole step is a tie-break or a rounding error.
@@ -36,7 +37,7 @@ def decide(ledger: Ledger, principal: Principal, listed: Listed, limits: Ints) -
     if forecast and not principal.remembers_plans:
         plan = forecast.planned(lambda each: principal.plan(people, each), people)
     else:
-        plan = principal.plan(people, standing)
+        plan = principal.plan(people, before_any_forecast(standing) if settings.overspend_risk else standing)
     payments, is_altered = _exact_payments(plan, limits, listed, settings)
     payments *= people.available
     beyond = np.zeros(people.size, bool)

@@ -28,6 +28,8 @@ class Outlook(NamedTuple):
     room: float
     #: How many times their expected cost new offers must hold back.
     multiple: float
+    #: Whether they must hold back their largest payments all the same.
+    is_hard: bool = False
 
 
 class Standing(NamedTuple):

@@ -30,6 +30,16 @@ _FEWEST_PEOPLE, _FEWEST_PAID = 100, 30
 _DRAWS, _MOST_CELLS = 40, 30_000
 # What a batch's cautious cost is first taken to be, in times its expected cost.
 _USUAL_MULTIPLE = 3.0
+# Before any outcome. Whoever takes a risk expects few to redeem, so the first offers may reserve much of the budget.
+_OPENING_MULTIPLE = 14.0
+
+
+def before_any_forecast(standing: Standing) -> Standing:
+    """The budget is still hard, but is paced as if little of what is reserved will be spent."""
+    outlook = Outlook(
+        standing.reserved / _OPENING_MULTIPLE, standing.uncommitted, _OPENING_MULTIPLE, is_hard=True
+    )
+    return standing._replace(outlook=outlook)
 
 
 class _Promises(NamedTuple):

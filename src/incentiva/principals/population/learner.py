@@ -23,7 +23,7 @@ from incentiva.core.validation import floats, number, positive
 from incentiva.fitting.fit import Fit, load_fit
 from incentiva.principals.population import exploration
 from incentiva.principals.population.base import BatchPrincipal
-from incentiva.principals.population.forecast import FORECAST_SAMPLE, MOST_RISK, Forecast
+from incentiva.principals.population.forecast import FORECAST_SAMPLE, MOST_RISK, Forecast, before_any_forecast
 from incentiva.principals.population.pacing import PACING_SAMPLE, Pace
 from incentiva.principals.population.waiting import sampled
 from incentiva.principals.protocol import SILENT, Outcomes, Plan, Standing, State
@@ -209,8 +209,10 @@ class PopulationPrincipal(BatchPrincipal):
         self._know(knowledge, unread)
 
     def _affordable(self, people: People, standing: Standing) -> Floats:
-        if self.budget is None or not self.overspend_risk or not Forecast.is_possible(self._knowledge):
+        if self.budget is None or not self.overspend_risk:
             return super()._affordable(people, standing)
+        if not Forecast.is_possible(self._knowledge):
+            return super()._affordable(people, before_any_forecast(standing))
         promised = people.take(slice(0)), np.zeros((0, self.arms))
         if self._open:
             promised = sampled(self.open_offers, FORECAST_SAMPLE, only_open=True)[:2]

@@ -35,9 +35,11 @@ class Pace(NamedTuple):
     def of(sample: Prospects, levels: Floats, batch: int, standing: Standing, horizon: int) -> "Pace":
         assert standing.budget is not None
         ahead = max(horizon - standing.made if standing.made < horizon else standing.made / 10, batch)
-        outlook = standing.outlook or Outlook(_OPEN_COST * standing.reserved, standing.uncommitted, np.inf)
+        outlook = standing.outlook or Outlook(
+            _OPEN_COST * standing.reserved, standing.uncommitted, 1.0, is_hard=True
+        )
         # The last batches cannot spend what they must hold back, so the earlier ones spend more.
-        spenders = max(ahead - batch * (outlook.multiple - 1) / 2, batch) if standing.outlook else ahead
+        spenders = max(ahead - batch * (outlook.multiple - 1) / 2, batch)
         allowance = (standing.budget - standing.paid - outlook.open_cost) / spenders
         pace = Pace(standing.contact_cost, due=standing.made + math.ceil(ahead / 100))
 
@@ -45,7 +47,7 @@ class Pace(NamedTuple):
             best = pace._best(sample, levels, weight)
             faces = best.payments.max(axis=1)
             cost, contacts = best.costs.mean(), standing.contact_cost * np.mean(faces > 0)
-            reserve = min(faces.mean(), outlook.multiple * cost) if standing.outlook else faces.mean()
+            reserve = faces.mean() if outlook.is_hard else min(faces.mean(), outlook.multiple * cost)
             return np.array([cost + contacts - allowance, reserve + contacts - outlook.room / batch])
 
         weights = money_weight(lambda weight: excess(weight).max() > 0)
