@@ -40,7 +40,7 @@ def rare_campaign(
         return gain, float(campaign.status()["paid"])
 
 
-def few_redeem(runs: int = 6, budget: int = 30_000) -> None:
+def few_redeem(runs: int = 5, budget: int = 30_000) -> None:
     heading(f"3% redeem, a budget of {budget:,}, {WEEKS} weeks: share of the best flat coupon within it")
     for size in (5_000, 12_500, 25_000):
         people, flat = WEEKS * size, np.array(AMOUNTS[1:])
@@ -62,7 +62,7 @@ def few_redeem(runs: int = 6, budget: int = 30_000) -> None:
             report("  share of the budget spent", 100 * paid / budget, "%")
 
 
-def overspending(runs: int = 200, size: int = 2_000, budget: int = 2_000) -> None:
+def overspending(runs: int = 100, size: int = 2_000, budget: int = 2_000) -> None:
     heading(f"How often a budget that binds is overspent, in {runs} programmes of {WEEKS} weeks")
     last_week = np.arange(WEEKS) == WEEKS - 1
     worlds: dict[str, Callable[[np.random.Generator], np.ndarray]] = {
@@ -137,7 +137,7 @@ def late_run(seed: int, take_up: Take, late_share: float, in_campaign: bool, siz
     return 100 * gain / attainable
 
 
-def late_outcomes(runs: int = 10, size: int = 2_000) -> None:
+def late_outcomes(runs: int = 8, size: int = 2_000) -> None:
     heading("Half of the acceptances come one or two weeks late: points of the attainable gain that are lost")
     for name, take_up in (("Segments", _segments), ("Everyone alike", _alike)):
         for in_campaign in (False, True):
