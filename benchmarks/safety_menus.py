@@ -101,19 +101,47 @@ class Sales(Compiled):
         return size if self.rng.random() < self.chance else 0.0
 
 
+class UnlikeSales(Compiled):
+    """A log-normal sale, with a chance that differs by option."""
+
+    def __init__(self, rng: Stream, chances: list[float], spread: float = 1.0) -> None:
+        self.rng, self.chances, self.spread = rng, np.array(chances), spread
+
+    def draw(self, option: int, mean: float) -> float:
+        size = math.exp(self.spread * (self.rng.standard_normal() - self.spread / 2))
+        return mean / self.chances[option] * size if self.rng.random() < self.chances[option] else 0.0
+
+
 LOTTERIES = {
     "Bernoulli, one-hot": (catalogue([0.002, 0], [0.01, 0.02]), "bernoulli"),
     "Sales, one-hot": (catalogue([0.5, 0.3, 0.1], [0.2, 0.3, 1.0]), Sales),
     "Sales, shared features": (catalogue([0.4, 0.1], [0.1, 0.9], [[1, 0], [0.7, 0.3], [0, 1]]), Sales),
+    "Larger, rarer sales": (
+        catalogue([0.6, 0.5, 0.1, 0.3], [1.0, 1.5, 4.0, 0.2]),
+        {"type": Sales, "chance": 0.1},
+    ),
+    "The best action sells least often": (
+        catalogue([0.3, 0.2, 0.1], [0.5, 0.3, 1.2]),
+        {"type": UnlikeSales, "chances": [0.8, 0.5, 0.1], "spread": 0.5},
+    ),
 }
 HELD_OUT_LOTTERIES = {
     "Bernoulli, an intercept and flags": (
         catalogue([0, -0.001, -0.003], [0.005, 0.004, 0.015], [[1, 0, 0], [1, 1, 0], [1, 0, 1]]),
         "bernoulli",
     ),
-    "Larger, rarer sales": (
-        catalogue([0.6, 0.5, 0.1, 0.3], [1.0, 1.5, 4.0, 0.2]),
-        {"type": Sales, "chance": 0.1},
+    "Sales of six products": (
+        catalogue([0.3, 0.1, 0.4, 0.2, 0, 0.25], [0.4, 0.7, 0.2, 1.3, 0.8, 0.5]),
+        {"type": Sales, "chance": 0.3},
+    ),
+    "Sales, an intercept and flags": (
+        catalogue([0, -0.1, -0.2], [0.5, 0.1, 0.8], [[1, 0, 0], [1, 1, 0], [1, 0, 1], [1, 1, 0.3]]),
+        {"type": Sales, "chance": 0.15},
+    ),
+    "Small sales in 5% of rounds": (catalogue([0.05, 0], [0.1, 0.3]), {"type": Sales, "chance": 0.05}),
+    "Sales with unlike chances": (
+        catalogue([0.1, 0.3, 0.2], [1.6, 0.7, 0.4]),
+        {"type": UnlikeSales, "chances": [0.2, 0.6, 0.1], "spread": 0.8},
     ),
 }
 
@@ -196,7 +224,8 @@ def lotteries(games: dict, runs: int = 1000) -> None:
         second, best = np.sort(values + means)[0, -2:]
         lost = play(game, runs, LONG // 4)[1] > (best - second) / 2
         report(f"{name}: runs that give up the best action", 100 * lost.mean(), "%", at_most=0.3)
-        for horizon, count in ((LONG // 10, 100), (LONG, 20), (10 * LONG, 4)):
+        # Contextual IPA's mean can rest on the few runs that it loses, which a small sample misses.
+        for horizon, count in ((LONG // 10, 400), (LONG, 100), (10 * LONG, 40)):
             ours, papers = (
                 play(game, count, horizon, kind)[0].mean()
                 for kind in (inc.AdaptiveContextualIPA, inc.ContextualIPA)

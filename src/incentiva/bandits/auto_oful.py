@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from incentiva.bandits.lottery import Lottery
 from incentiva.bandits.ridge import RidgeBandit, best_net_of_price, check_menu
 from incentiva.compilation import inline
 from incentiva.compilation.linalg import (
@@ -49,8 +50,8 @@ class AutoOFUL(RidgeBandit):
     """Optimism with β = σ·√(c·log(1 + T·u²/d)), where u is the largest Σ⁻¹ norm on the menu.
 
     On orthogonal actions u² is 1/n, and this is MOSS. Rewards that are skewed upwards add a term in u², as in
-    Bernstein's inequality. σ is estimated from the residuals, unless `noise` is
-    given. In a round t past the horizon, 2t - T stands for T.
+    Bernstein's inequality. σ is estimated from the residuals, unless `noise` is given. Where it is estimated
+    for a `Lottery`, each action has its own σ and skew. In a round t past the horizon, 2t - T stands for T.
     """
 
     def __init__(self, dim: int, horizon: int, noise: float | None = None, reward_bound: float = 1.0) -> None:
@@ -65,10 +66,12 @@ class AutoOFUL(RidgeBandit):
         self.repeats = 0
         #: The size of the first reward other than 0. Against a loose bound, plain noise would pass for a repeat.
         self.first_prize = 0.0
+        self.lottery = Lottery(self.dim)
 
     @inline
-    def note_error(self, error: float, inflation: float) -> None:
+    def note_error(self, action: Floats, gain: Floats, reward: float, error: float, inflation: float) -> None:
         self.rounds += 1
+        self.lottery.update(action, gain, reward, error, inflation)
         self.scatter += error**2 / inflation
         if self.first_prize == 0:
             self.first_prize = abs(error)
@@ -86,10 +89,13 @@ class AutoOFUL(RidgeBandit):
         variance, jump = self._noise(self.reward_bound * min(extent(actions), _WIDEST_MENU))
         horizon = max(self.horizon, 2 * self.rounds - self.horizon)
         level = math.log1p(horizon * min(largest(norms) ** 2, 1.0) / self.dim)
-        radius = math.sqrt(_EXPLORATION * variance * level)
         scores = combine(self.estimate, columns)
-        for option in range(len(scores)):
-            scores[option] += norms[option] * (radius + jump * level * min(norms[option], 1.0))
+        if jump > 0 and self.noise < 0 and self.lottery.fits(variance, self.scatter):
+            self.lottery.add_bonuses(scores, actions, prices, norms, variance, _EXPLORATION * level)
+        else:
+            radius = math.sqrt(_EXPLORATION * variance * level)
+            for option in range(len(scores)):
+                scores[option] += norms[option] * (radius + jump * level * min(norms[option], 1.0))
         return best_net_of_price(scores, prices)
 
     @inline

@@ -46,8 +46,8 @@ class RidgeBandit(Compiled):
         return 1.0
 
     @inline
-    def note_error(self, error: float, inflation: float) -> None:
-        """Hear of a prediction's error, whose variance is `inflation` times that of the noise."""
+    def note_error(self, action: Floats, gain: Floats, reward: float, error: float, inflation: float) -> None:
+        """Hear of a prediction's error, whose variance is `inflation` times the noise's. `gain` is Σ⁻¹·a."""
 
     def update(self, action: Floats, reward: float) -> None:
         if len(action) != self.dim:
@@ -66,7 +66,7 @@ class RidgeBandit(Compiled):
         combine_into(gain, image, root)
         weight = self.weight(math.sqrt(variance))
         growth = 1 + weight * variance
-        self.note_error(error, 1 + variance)
+        self.note_error(action, gain, reward, error, 1 + variance)
         add_scaled(self.estimate, weight * error / growth, gain)
         shrink = weight / (growth + math.sqrt(growth))
         for first in range(0, dim, LANES):
