@@ -148,6 +148,92 @@ def test_erasure_leaves_no_trace_and_keeps_the_totals(new_db, principal):
     assert campaign.payout().number is None
 
 
+@pytest.mark.parametrize("change", ["erase", "ids"])
+def test_a_payout_keeps_its_references_whoever_is_one_person_later(start, change):
+    campaign = start(**COUPON, person_ids="loose")
+    for batch, person in enumerate(["ann", "Ann", "ann"]):
+        campaign.offer([person, "bob"], str(batch))
+    campaign.record(["ann"], batch="0", choice="buy")
+    campaign.payout()
+    campaign.record(["ann"], batch="0", choice="no", correct=True)
+    for batch in "12":
+        campaign.record(["ann", "bob"], batch=batch, choice="buy")
+    bank = campaign.payout().table
+    campaign.erase("ann") if change == "erase" else campaign.set_person_ids("exact")
+    assert campaign.payout(number=2).table.drop("person").rows() == [("P2-1", 5), ("P2-4", 10)]
+    if change == "erase":
+        for rows in (bank, bank.drop("person")):
+            assert campaign.reconcile(rows, payout=2).differences.is_empty()
+        found = campaign.reconcile(bank.drop("reference"), payout=2).differences
+        assert found["problem"].to_list() == ["cannot be matched", "not owed"]
+
+
+def test_reconciling_by_reference(start):
+    campaign = start(**COUPON)
+    campaign.offer(list("ab"), "one")
+    campaign.record(list("ab"), batch="one", choice="buy")
+    campaign.payout()
+    found = campaign.reconcile({"reference": ["P1-1", "p1-1"], "amount": [5, 5]}).differences
+    assert found.select("person", "problem").rows() == [("a", "overpaid"), ("b", "not paid")]
+    astray = {"reference": ["P1-1", "P1-2"], "person": ["a", "c"], "amount": [5, 5]}
+    assert campaign.reconcile(astray).differences["problem"].to_list() == ["not paid", "not owed"]
+    with pytest.raises(inc.IncentivaError, match="'P2-1' is the reference of no payout"):
+        campaign.reconcile({"reference": ["P2-1"], "amount": [5]})
+
+
+def test_erasure_does_not_lift_a_cap(start):
+    campaign = start(**COUPON, person_cap=5)
+    campaign.offer(["a"], "one")
+    campaign.close("one", "no")
+    campaign.offer(["a"], "two")
+    for batch in ("two", "one"):
+        campaign.record(["a"], batch=batch, choice="buy")
+    before = campaign.status()
+    campaign.erase("a")
+    assert campaign.status() == before and (before["paid"], before["claimed"]) == (5, 5)
+
+
+def test_one_erased_persons_debt_does_not_hide_what_another_is_owed(new_db):
+    campaign = inc.Campaign.init(SETTINGS | COUPON, db := new_db())
+    campaign.offer(list("ab"), "one")
+    campaign.record(["a"], batch="one", choice="buy")
+    campaign.payout()
+    sql(db, "UPDATE incentiva_payouts SET is_delivered = false")
+    with pytest.raises(inc.IncentivaError, match="payout 1 has not been handed over"):
+        campaign.erase("a")
+    campaign.payout()
+    campaign.record({"person": list("ab"), "choice": ["no", "buy"]}, batch="one", correct=True)
+    assert campaign.erase(list("ab")).unpaid == 5
+    assert (campaign.payout().overpaid, campaign.payout().unpayable) == (0, 5)
+
+
+@pytest.mark.filterwarnings("error")
+def test_erasure_removes_baskets_and_times(start):
+    campaign = start(**COUPON, percent_of="basket", percents=[5], expires_after="14d")
+    campaign.offer({"person": list("ab"), "basket": [80, 60]}, "one")
+    bought = {"person": list("ab"), "time": ["2200-01-01"] * 2}
+    assert "after their offer expired" in campaign.record(bought, batch="one", choice="buy").notes[0]
+    campaign.erase("a")
+    tables = campaign.export()
+    assert tables["offers"].filter(option="buy").select("payment", "percent").rows() == [(4, None), (3, 5)]
+    assert tables["outcomes"]["happened"].is_null().to_list() == [True, False]
+
+
+def test_expired_offers_do_not_hold_up_a_lower_budget(new_db):
+    campaign = inc.Campaign.init(SETTINGS | COUPON | {"expires_after": "1h"}, db := new_db())
+    campaign.offer(list("ab"), "one")
+    pass_time(db, 3_601)
+    campaign.set_budget(1)
+    assert campaign.status()["remaining"] == 1
+
+
+def test_a_list_without_a_heading_is_explained(command):
+    inc.Campaign.init(SETTINGS | COUPON).offer(["ann", "bob"], "one")
+    Path("ids.csv").write_text("ann\nbob\n")
+    assert "add a line `person`" in command("campaign", "erase", "--file", "ids.csv", fails=True)
+    assert "use --file" in command("campaign", "erase", "ids.csv", fails=True)
+
+
 def test_erasure_does_not_guess_between_lookalikes(command):
     inc.Campaign.init(SETTINGS | COUPON).offer(["007"], "one")
     assert "almost alike" in command("campaign", "erase", "7", fails=True)

@@ -39,7 +39,7 @@ from incentiva.core.validation import whole
 from incentiva.io.files import FilePath
 from incentiva.io.forking import refuse_after_fork
 from incentiva.io.outputs import Notify, Outputs, save
-from incentiva.io.tables import DATE_ORDERS, TableSource, read_table
+from incentiva.io.tables import DATE_ORDERS, TableSource
 from incentiva.io.tables.writing import frame_bytes
 
 _LOG = logging.getLogger("incentiva")
@@ -189,11 +189,11 @@ class Campaign:
 
     def set_budget(self, budget: Decimal | float | str) -> None:
         """Set the total budget. It cannot be lowered below what is spent and reserved. Claims are honoured from it."""
-        with self._writing() as ledger:
+        with self._up_to_date() as ledger:
             controls.set_budget(ledger, budget)
 
     def set_overspend_risk(self, risk: float) -> None:
-        with self._writing() as ledger:
+        with self._up_to_date() as ledger:
             controls.set_overspend_risk(ledger, risk)
 
     def raise_person_cap(self, cap: Decimal | float | str) -> None:
@@ -252,11 +252,11 @@ class Campaign:
         sheet: str | None = None,
         encoding: str | None = None,
     ) -> Reconciled:
-        """Compare what was really `paid`, by person or `offer_id`, with one `payout` or with all that is owed."""
+        """Compare what was `paid`, by person, `offer_id` or `reference`, with one `payout` or all that is owed."""
         refuse_after_fork()
         target = None if out is None else self._files.table(out, payments)
         table = read_keyed(
-            payments, [person, "offer_id"], [], decimal=decimal, sheet=sheet, encoding=encoding
+            payments, [person, "offer_id", "reference"], [], decimal=decimal, sheet=sheet, encoding=encoding
         )
         with self._reading() as ledger:
             found = reconcile(ledger, table, person, None if payout is None else whole("payout", payout))
@@ -278,8 +278,10 @@ class Campaign:
         """
         refuse_after_fork()
         source = as_table([people] if isinstance(people, str | int) else people, person)
-        names = read_table(source, [person], sheet=sheet, encoding=encoding).text(person)
-        with self._writing() as ledger:
+        names = read_keyed(source, [person], [], sheet=sheet, encoding=encoding).text(person)
+        if (names == "").all():
+            raise IncentivaError(f"there is nobody to erase: {person} is blank in every row")
+        with self._up_to_date() as ledger:
             erased = erase_people(ledger, names.filter(names != ""))
         # Even if nobody was found: an earlier attempt may have been stopped just here.
         self._database.scrub()
@@ -341,6 +343,13 @@ class Campaign:
         with self._ledger(Access.WRITE) as ledger:
             yield ledger
             _keep_up(ledger)
+
+    @contextlib.contextmanager
+    def _up_to_date(self) -> Iterator[Ledger]:
+        """For a change that must not count the money of expired offers."""
+        with self._writing() as ledger:
+            expire(ledger)
+            yield ledger
 
     @contextlib.contextmanager
     def _reading(self, *, uses_polars: bool = True) -> Iterator[Ledger]:

@@ -39,8 +39,9 @@ def set_overspend_risk(ledger: Ledger, risk: object) -> None:
 
 def raise_person_cap(ledger: Ledger, cap: object) -> None:
     units = to_units("the cap", cap)
-    if ledger.settings.person_cap is None or units < ledger.settings.person_cap:
-        raise IncentivaError("person_cap can only be raised, in a campaign that has one")
+    if (old := ledger.settings.person_cap) is None or units < old:
+        now_is = "this campaign has none" if old is None else f"it is {ledger.settings.shown(old)}"
+        raise IncentivaError(f"person_cap can only be raised, and {now_is}")
     ledger.change_settings(dataclasses.replace(ledger.settings, person_cap=units))
 
 

@@ -5,6 +5,7 @@ import polars as pl
 
 from incentiva.campaigns.history import committed_to, offers_to
 from incentiva.campaigns.identity import identities
+from incentiva.campaigns.ids import are_erased
 from incentiva.campaigns.money import total
 from incentiva.campaigns.storage import schema
 from incentiva.campaigns.storage.ledger import OPEN, UNKNOWN, Ledger, Offers
@@ -63,7 +64,8 @@ def honour_claims(ledger: Ledger) -> None:
         claims = claims.with_columns(person=identities(names, settings.person_ids), excess=excess)
         # A person's later claims, which stay unpaid, must make up all that is over the cap.
         unpaid = (pl.col("amount").cum_sum(reverse=True) - pl.col("amount")).over("person")
-        claims = claims.filter(unpaid >= pl.col("excess"))
+        # Erasure hides what a person has had, and must not lift the cap.
+        claims = claims.filter(unpaid >= pl.col("excess"), ~are_erased(names))
     if room is not None:
         claims = claims.filter(pl.col("amount").cum_sum() <= room)
     if amount := total(claims["amount"].to_numpy()):

@@ -12,9 +12,10 @@ from incentiva.campaigns.identity import identities
 from incentiva.campaigns.ids import erased_names
 from incentiva.campaigns.learning import learn_afresh
 from incentiva.campaigns.money import to_decimal, total
-from incentiva.campaigns.payouts import outstanding
+from incentiva.campaigns.payouts import interrupted_payout, outstanding
 from incentiva.campaigns.storage import cells, schema
 from incentiva.campaigns.storage.ledger import Ledger, Offers
+from incentiva.core.errors import IncentivaError
 
 
 @dataclass(frozen=True)
@@ -28,20 +29,26 @@ class Erased:
 
 
 def erase_people(ledger: Ledger, names: pl.Series) -> Erased:
+    if number := interrupted_payout(ledger):
+        raise IncentivaError(
+            f"payout {number} has not been handed over, and needs its people's ids: run `campaign payout` first"
+        )
     rule = ledger.settings.person_ids
     offers, wanted = offers_to(ledger, names).not_erased(), identities(names, rule)
     if rule is None:
         refuse_lookalikes(names, offers.rows["person"], "it is not clear whom to erase")
     theirs = identities(offers.rows["person"], rule)
     offers, is_found = offers.take(theirs.is_in(wanted.implode()).to_numpy()), wanted.is_in(theirs.implode())
-    unpaid = total(outstanding(ledger, offers) + ledger.claims_on(offers.numbers))
+    dues = pl.DataFrame({"due": outstanding(ledger, offers) + ledger.claims_on(offers.numbers)})
+    balances = dues.group_by(who=identities(offers.rows["person"], rule)).sum()
+    unpaid = total(balances["due"].to_numpy().clip(0))
     if len(offers.rows):
         _blank_offers(ledger, offers)
         _blank_notes(ledger, offers, {*names.filter(is_found), *offers.rows["person"]})
         ledger.log("erased", f"{len(offers.rows):,} offers")
         learn_afresh(ledger)
     people, not_found = wanted.filter(is_found).n_unique(), names.filter(~is_found).to_list()
-    return Erased(people, len(offers.rows), not_found, to_decimal(max(unpaid, 0), ledger.settings.step))
+    return Erased(people, len(offers.rows), not_found, to_decimal(unpaid, ledger.settings.step))
 
 
 def _blank_offers(ledger: Ledger, offers: Offers) -> None:
@@ -75,11 +82,12 @@ def _blank_offers(ledger: Ledger, offers: Offers) -> None:
 
 
 def _blank_notes(ledger: Ledger, offers: Offers, names: set[str]) -> None:
-    """The notes on their own outcomes go, and their ids go from all others."""
+    """The notes and times of their own outcomes go, and their ids go from all others."""
     table = schema.outcomes
-    own = ledger.matching(table.c.offer, offers.numbers).drop_nulls("note")
-    for key in own["id"]:
-        ledger.update(table, key, note=None)
+    ledger.connection.execute(
+        table.update().where(table.c.offer == sa.bindparam("number")).values(note=None, happened=None),
+        [{"number": number} for number in offers.rows["id"]],
+    )
     mention = re.compile(
         rf"(?<!\w)(?:{'|'.join(map(re.escape, sorted(names, key=len, reverse=True)))})(?!\w)", re.IGNORECASE
     )

@@ -25,8 +25,10 @@ def read_keyed(source: TableSource, keys: list[str], others: list[str], **readin
     telling = [error for key, error in zip(keys, errors) if f"no column {key!r}" not in str(error)]
     if telling:
         raise telling[0]
+    other_keys = f" Rows may also be named by {' or '.join(keys[1:])}." * (len(keys) > 1)
     raise IncentivaError(
-        f"{errors[0]}. Rows may also be named by {' or '.join(keys[1:])}; --person names that column"
+        f"{errors[0]}.{other_keys} If the first row is already an id, add a line `person` above it; "
+        "if the column of ids has another name, give that with --person"
     )
 
 

@@ -75,7 +75,7 @@ def offer_table(ledger: Ledger, rows: pl.DataFrame, payments: Ints) -> pl.DataFr
     if settings.percents:
         bases, ceiling = rows["base"].to_numpy(), settings.top_payment
         percents = nearest_percents(
-            payments, payments.max(axis=1), bases, settings.percents, settings.step, ceiling
+            payments, payments.max(axis=1), np.nan_to_num(bases), settings.percents, settings.step, ceiling
         )[1]
         table["percent"] = pl.Series(percents[people, options]).set(pl.Series(np.isnan(bases[people])), None)
     if settings.expires_after:

@@ -46,12 +46,18 @@ def outstanding(ledger: Ledger, offers: Offers) -> Ints:
     return amounts
 
 
+def interrupted_payout(ledger: Ledger) -> int | None:
+    """The number of the last one, if it was never handed over."""
+    last = ledger.row(schema.payouts, schema.payouts.c.id == ledger.totals["payouts"])
+    return last.id if last and not last.is_delivered else None
+
+
 def next_payout(ledger: Ledger) -> Payout:
     """A new one, unless the last was never handed over."""
     count, step = ledger.totals["payouts"], ledger.settings.step
-    last = ledger.row(schema.payouts, schema.payouts.c.id == count)
-    if last and not last.is_delivered:
+    if interrupted_payout(ledger):
         return stored_payout(ledger, count)
+    last = ledger.row(schema.payouts, schema.payouts.c.id == count)
     lines, outcomes = schema.payout_lines.c, schema.outcomes.c
     changed = sa.select(outcomes.offer).where(outcomes.id > (last.outcomes_seen if last else 0))
     carried = sa.select(lines.offer).where(lines.payout == count, lines.amount == 0)
@@ -70,15 +76,18 @@ def next_payout(ledger: Ledger) -> Payout:
     ).filter((pl.col("due") != 0) | (pl.col("claim") > 0))
     dues = dues.with_columns(balance=pl.col("due").sum().over("who"))
     dues = dues.with_columns(amount=pl.col("due") * ((pl.col("balance") > 0) & ~pl.col("is_erased")))
-    overpaid = to_decimal(-total(dues.filter(pl.col("balance") < 0)["due"].to_numpy()), step)
+    overpaid = to_decimal(
+        -total(dues.filter(~pl.col("is_erased"), pl.col("balance") < 0)["due"].to_numpy()), step
+    )
     unpayable = to_decimal(total(dues.filter("is_erased", pl.col("due") > 0)["due"].to_numpy()), step)
     if not (amount := total(dues["amount"].to_numpy())):
         return Payout(None, _by_person(ledger, 0), to_decimal(0, step), False, overpaid, unpayable)
     # A line of 0 marks an offer that the next payout must look at again.
     again = dues.filter((pl.col("amount") == 0) | (pl.col("claim") > 0)).select(
-        "offer", amount=pl.lit(0, pl.Int64)
+        "offer", amount=pl.lit(0, pl.Int64), reference="offer"
     )
-    new = pl.concat([dues.filter(pl.col("amount") != 0).select("offer", "amount"), again])
+    paying = dues.filter(pl.col("amount") != 0)
+    new = pl.concat([paying.select("offer", "amount", reference=pl.col("offer").min().over("who")), again])
     first = (ledger.connection.scalar(sa.select(sa.func.max(lines.id))) or 0) + 1
     ledger.insert(schema.payout_lines, new.with_columns(id=first + np.arange(len(new)), payout=count + 1))
     row = {"id": count + 1, "time": now(), "amount": amount, "outcomes_seen": ledger.totals["outcomes"]}
@@ -108,19 +117,39 @@ def take_delivery(ledger: Ledger, number: int) -> bool:
 
 
 def lines_of(ledger: Ledger, number: int) -> pl.DataFrame:
-    """`offer`, `amount` and `person`."""
+    """`offer`, `amount`, `reference` and `person`."""
     columns = schema.payout_lines.c
     lines = ledger.frame(schema.payout_lines, columns.payout == number, columns.amount != 0).sort("offer")
     return lines.select(
-        "offer", "amount", person=ledger.matching(schema.offers.c.id, lines["offer"].to_numpy())["person"]
+        "offer",
+        "amount",
+        "reference",
+        person=ledger.matching(schema.offers.c.id, lines["offer"].to_numpy())["person"],
     )
+
+
+def people_referred_to(ledger: Ledger, references: pl.Series) -> pl.Series:
+    """The person of each of these payouts' references, or null."""
+    typed = references.str.to_uppercase().to_frame("typed")
+    offers = (
+        typed["typed"].str.extract(r"^P[0-9]+-([0-9]{1,15})$").cast(pl.Int64).drop_nulls().unique().sort()
+    )
+    lines = ledger.matching(schema.payout_lines.c.offer, offers.to_numpy())
+    lines = lines.filter(pl.col("amount") != 0, pl.col("offer") == pl.col("reference"))
+    people = ledger.matching(schema.offers.c.id, offers.to_numpy()).select(offer="id", person="person")
+    known = lines.join(people, "offer").select("person", typed=_reference(pl.col("payout")))
+    return typed.join(known, "typed", "left", maintain_order="left")["person"]
+
+
+def _reference(payout: pl.Expr) -> pl.Expr:
+    return pl.format("P{}-{}", payout, "reference")
 
 
 def _by_person(ledger: Ledger, number: int) -> pl.DataFrame:
     lines, settings = lines_of(ledger, number), ledger.settings
-    people = lines.group_by(who=identities(lines["person"], settings.person_ids), maintain_order=True).agg(
-        pl.col("offer").first(), pl.col("person").last(), pl.col("amount").sum()
+    people = lines.group_by("reference", maintain_order=True).agg(
+        pl.col("person").last(), pl.col("amount").sum()
     )
-    table = people.select(reference=pl.format(f"P{number}-{{}}", "offer"), person="person")
+    table = people.select(reference=_reference(pl.lit(number)), person="person")
     table = table.with_columns(amount=to_decimals(people["amount"].to_numpy(), settings.step))
     return table.with_columns(currency=pl.lit(settings.currency)) if settings.currency else table

@@ -7,12 +7,16 @@ import numpy as np
 import polars as pl
 
 from incentiva.campaigns.identity import identities
+from incentiva.campaigns.ids import are_erased
 from incentiva.campaigns.matching import by_offer_id, places_among
 from incentiva.campaigns.money import MAX_AMOUNT, UNIT, to_decimal, to_decimals, total
-from incentiva.campaigns.payouts import lines_of, stored_payout
+from incentiva.campaigns.payouts import lines_of, people_referred_to, stored_payout
 from incentiva.campaigns.storage.ledger import Ledger
 from incentiva.core.errors import IncentivaError
 from incentiva.io.tables import Problems, Table
+
+# Erased people cannot be told apart, so they are compared as one.
+_ERASED = "(erased)"
 
 
 @dataclass(frozen=True)
@@ -52,7 +56,11 @@ def reconcile(ledger: Ledger, table: Table, person: str, payout: int | None) -> 
     )
     wrong = both.filter(pl.col("owed") != pl.col("paid"))
     due, given = wrong["owed"].to_numpy(), wrong["paid"].to_numpy()
-    kinds = np.select([given == 0, due == 0, given > due], ["not paid", "not owed", "overpaid"], "underpaid")
+    kinds = np.select(
+        [(wrong["person"] == _ERASED).to_numpy() & (given < due), given == 0, due == 0, given > due],
+        ["cannot be matched", "not paid", "not owed", "overpaid"],
+        "underpaid",
+    )
     money = {"owed": due, "paid": given, "difference": given - due}
     unit = int(np.gcd.reduce(np.r_[step, given]))
     differences = wrong.select("person").with_columns(
@@ -81,11 +89,33 @@ def _owed(ledger: Ledger, payout: int | None) -> pl.DataFrame:
 def _keyed_by_person(
     ledger: Ledger, table: Table, person: str, owed: pl.DataFrame, problems: Problems
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
-    rule, names = ledger.settings.person_ids, table.text(person, problems=problems)
-    problems.add((names == "").to_numpy(), f"{person} is blank")
-    problems.raise_if_any()
+    rule, names = ledger.settings.person_ids, _pooled(_payees(ledger, table, person, problems))
+    owed = owed.with_columns(person=_pooled(owed["person"]))
     owed = owed.with_columns(key=identities(owed["person"], rule))
     known = owed["key"].unique(maintain_order=True)
     places = pl.Series(places_among(names, known, rule))
     keys = known.gather(places.set(places < 0, None)).fill_null(identities(names, rule))
     return pl.DataFrame({"key": keys, "person": names}), owed
+
+
+def _payees(ledger: Ledger, table: Table, person: str, problems: Problems) -> pl.Series:
+    """A row's own person counts, since money may have gone astray. A reference stands in for one erased or absent."""
+    references = table.text("reference") if "reference" in table else pl.Series([""] * len(table))
+    names = people_referred_to(ledger, references)
+    if person in table:
+        typed = table.text(person, problems=problems)
+        problems.add((typed == "").to_numpy(), f"{person} is blank")
+        names = names.zip_with(are_erased(names).fill_null(False), typed)
+    else:
+        problems.add(
+            names.is_null().to_numpy(),
+            lambda row: (
+                f"{references[row][:60]!r} is the reference of no payout; --person names a column of ids"
+            ),
+        )
+    problems.raise_if_any()
+    return names
+
+
+def _pooled(names: pl.Series) -> pl.Series:
+    return names.set(are_erased(names), _ERASED)

@@ -2,6 +2,7 @@
 
 import dataclasses
 from dataclasses import dataclass
+from datetime import timedelta
 from typing import NamedTuple
 
 import numpy as np
@@ -122,7 +123,7 @@ def record_outcomes(ledger: Ledger, whole_table: Table, how: Reading) -> Recorde
         )
     happened = None if times is None else times.gather(rows)
     if happened is not None:
-        notes += _too_early(ledger, table.take(rows), offers, happened)
+        notes += _untimely(ledger, table.take(rows), offers, happened)
     if touched := enter(
         ledger, offers, choices[rows], rewards[rows], kind=kinds, note=how.note, happened=happened
     ):
@@ -173,18 +174,22 @@ def _times(table: Table, column: str | None, dates: str | None) -> tuple[pl.Seri
     return iso_times(cells.numbers), []
 
 
-def _too_early(ledger: Ledger, table: Table, offers: Offers, happened: pl.Series) -> list[str]:
+def _untimely(ledger: Ledger, table: Table, offers: Offers, happened: pl.Series) -> list[str]:
     # By more than a day, since a date alone, or one without its zone, is that uncertain.
     days = [
         times.str.head(10).str.to_date()
         for times in (happened, pl.Series(ledger.of_batches(offers.rows, "time"), dtype=pl.String))
     ]
-    early = ((days[1] - days[0]).dt.total_days() > 1).arg_true()
-    return (
-        [f"{len(early):,} outcomes are dated before their offer was made, first in {table.place(early[0])}"]
-        if len(early)
-        else []
-    )
+    delays, lifetime = (days[0] - days[1]).dt.total_days(), ledger.settings.expires_after
+    odd = {"before their offer was made": (delays < -1).arg_true()}
+    if lifetime:
+        is_late = delays > timedelta(seconds=lifetime).days + 1
+        odd["after their offer expired, and count all the same"] = is_late.arg_true()
+    return [
+        f"{len(rows):,} outcomes are dated {when}, first in {table.place(rows[0])}"
+        for when, rows in odd.items()
+        if len(rows)
+    ]
 
 
 def _odd_payments(ledger: Ledger, table: Table, rows: Ints, offer_of_row: Ints, owed: Ints) -> list[str]:

@@ -95,7 +95,9 @@ def _add_accounting_steps(step: Step) -> None:
     payout.add_argument("--number", type=int, help="write this earlier payout again")
 
     reconcile = step("reconcile", "compare the ledger with what was really paid")
-    reconcile.add_argument("payments", help="a table with `paid` or `amount`, and `person` or `offer_id`")
+    reconcile.add_argument(
+        "payments", help="a table with `paid` or `amount`, and `person`, `offer_id` or `reference`"
+    )
     reconcile.add_argument(
         "--payout", type=int, help="compare with this payout (default: with all that is owed)"
     )

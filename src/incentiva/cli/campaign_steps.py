@@ -1,6 +1,7 @@
 """What each step of `incentiva campaign` does, and says."""
 
 import json
+import os
 from argparse import Namespace
 from collections.abc import Callable
 from decimal import Decimal
@@ -238,6 +239,10 @@ def _reconcile(campaign: Campaign, options: Namespace) -> None:
     )
     for row in found.differences.head(_SHOWN).iter_rows(named=True):
         say(f"  {row['person']}: {row['problem']} (owed {row['owed']:,}, paid {row['paid']:,})")
+    if "cannot be matched" in found.differences["problem"]:
+        say(
+            "What erased people were paid may be among the rows that are not owed. A column `reference` matches it."
+        )
     if options.out:
         say(f"Wrote the differences to {options.out}.")
     elif count > _SHOWN:
@@ -253,7 +258,9 @@ def _erase(campaign: Campaign, options: Namespace) -> None:
     )
     missing = ", ".join(map(repr, erased.not_found[:_SHOWN])) + ", …" * (len(erased.not_found) > _SHOWN)
     if not erased.people:
-        raise IncentivaError(f"nobody was erased, because the campaign holds no offer to {missing}")
+        is_file = any(os.path.isfile(each) for each in options.ids)
+        hint = "For a table of ids, use --file" if is_file else "If they were erased before, that is complete"
+        raise IncentivaError(f"nobody was erased, because the campaign holds no offer to {missing}. {hint}")
     say(
         f"Erased {erased.people:,} people from {erased.offers:,} offers. "
         "Files written earlier, and backups, still hold them."

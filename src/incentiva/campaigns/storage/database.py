@@ -96,8 +96,8 @@ class Database:
     def scrub(self) -> None:
         """Write the tables afresh, so that no earlier version of a row stays in their files."""
         statements = ["PRAGMA secure_delete = ON", "VACUUM", "PRAGMA wal_checkpoint(TRUNCATE)"]
+        personal = schema.offers, schema.outcomes, schema.legends, schema.batches, schema.arrays
         if not self.file:
-            personal = schema.offers, schema.outcomes, schema.legends, schema.batches, schema.arrays
             tables = ", ".join(table.name for table in personal)
             statements = [
                 f"SET lock_timeout = {max(self._wait, 1) * 1000:.0f}",
@@ -112,16 +112,27 @@ class Database:
                 raise sa.exc.OperationalError(statement, None, busy)
             result.close()
 
+        def files(connection: sa.Connection) -> set[int]:
+            query = sa.select(
+                *(sa.func.pg_relation_filenode(sa.literal_column(f"'{each.name}'")) for each in personal)
+            )
+            return set() if self.file else set(connection.execute(query).one())
+
         try:
             with self._engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
+                old_files = files(connection)
                 for statement in statements:
                     self._patiently(functools.partial(rewrite, connection, statement), lambda: None)
+                # PostgreSQL skips another owner's table with only a warning.
+                if not old_files & files(connection):
+                    return
+            cause = "only the tables' owner may write them afresh"
         except (sa.exc.DBAPIError, IncentivaError) as error:
             cause = redacted(str(error.orig)) if isinstance(error, sa.exc.DBAPIError) else "it is in use"
-            raise IncentivaError(
-                f"the rows are erased, but old copies of them may remain in the bytes of {self.name} "
-                f"({cause.strip()}): run the same command again"
-            ) from None
+        raise IncentivaError(
+            f"the rows are erased, but old copies of them may remain in the bytes of {self.name} "
+            f"({cause.strip()}): run the same command again"
+        )
 
     def _prepare(self, access: Access) -> None:
         if self.file is None:

@@ -121,6 +121,8 @@ payout_lines = _table(
     Column("payout", _Whole, nullable=False, index=True),
     Column("offer", _Whole, nullable=False, index=True),
     Column("amount", _Whole, nullable=False),
+    # The first offer among its person's lines. It is kept because erasure and `campaign ids` change who is one person.
+    Column("reference", _Whole, nullable=False),
 )
 events = _table(
     "events",

@@ -64,7 +64,13 @@ def _add_finance() -> None:
         whole("outcomes_seen"),
         sa.Column("is_delivered", sa.Boolean, nullable=False),
     )
-    _create("payout_lines", whole("payout", index=True), whole("offer", index=True), whole("amount"))
+    _create(
+        "payout_lines",
+        whole("payout", index=True),
+        whole("offer", index=True),
+        whole("amount"),
+        whole("reference"),
+    )
     _create("events", text("time"), text("event"), sa.Column("detail", sa.Text))
 
 
