@@ -9,6 +9,7 @@ from pathlib import Path
 
 import polars as pl
 import pytest
+import sqlalchemy as sa
 from campaigning import COUPON, SETTINGS, kill_after, ledger, names, pass_time, sql
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -232,6 +233,17 @@ def test_a_list_without_a_heading_is_explained(command):
     Path("ids.csv").write_text("ann\nbob\n")
     assert "add a line `person`" in command("campaign", "erase", "--file", "ids.csv", fails=True)
     assert "use --file" in command("campaign", "erase", "ids.csv", fails=True)
+
+
+@pytest.mark.parametrize("new_db", ["postgres"], indirect=True)
+def test_erasure_says_when_postgres_keeps_old_rows(new_db):
+    inc.Campaign.init(SETTINGS | COUPON, db := new_db()).offer(["zora"], "one")
+    sql(db, "GRANT ALL ON ALL TABLES IN SCHEMA public TO pg_monitor")  # A role that every server has.
+    not_owner = sa.make_url(db).update_query_dict({"options": "-crole=pg_monitor"})
+    with pytest.raises(inc.IncentivaError, match="only the tables' owner"):
+        inc.Campaign(not_owner.render_as_string(hide_password=False)).erase("zora")
+    inc.Campaign(db).erase("zora")
+    assert b"zora" not in stored_bytes(db)
 
 
 def test_erasure_does_not_guess_between_lookalikes(command):
