@@ -109,6 +109,13 @@ def test_bad_terms_are_named(tmp_path, change, cause):
         inc.Campaign.init(SETTINGS | COUPON | change, tmp_path / "c.db")
 
 
+def test_a_buyer_whose_id_was_rounded_is_not_skipped_as_a_stranger(start):
+    campaign = start(**COUPON)
+    campaign.offer(["12345678901234567890", "7"], "one")
+    with pytest.raises(inc.IncentivaError, match="rounded by a spreadsheet"):
+        campaign.record(["7", "1.23457E+19"], batch="one", choice="buy", skip_strangers=True)
+
+
 def test_a_plain_list_of_buyers(command):
     campaign = inc.Campaign.init(SETTINGS | COUPON)
     Path("people.csv").write_text("Customer ID\n007\n008\n009\n")

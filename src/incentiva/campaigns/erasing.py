@@ -52,7 +52,7 @@ def erase_people(ledger: Ledger, names: pl.Series) -> Erased:
 
 
 def _blank_offers(ledger: Ledger, offers: Offers) -> None:
-    """Each offer becomes a person of its own, so that nothing links them any more."""
+    """Each offer becomes a person of its own, so that only a payout that held several links them."""
     table, names = schema.offers, erased_names(ledger.ids_of(offers.rows))
     has_labels = any(column.compacted().labels for column in ledger.people(offers).columns)
     changes = [

@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from incentiva.campaigns.identity import batch_key, identities, is_rounded_from, person_keys
+from incentiva.campaigns.identity import batch_key, identities, is_rounded_from, person_keys, ruined
 from incentiva.campaigns.ids import are_erased, offer_numbers
 from incentiva.campaigns.offering import find_batch, no_such_batch
 from incentiva.campaigns.storage import schema
@@ -71,9 +71,16 @@ def by_person(
         places = places_among(names.gather(rows), offers["person"], ledger.settings.person_ids)
         numbers[rows] = (found.first_offer + places) * (places >= 0)
         parts.append(offers[np.unique(places[places >= 0])])
+        lost = rows[places < 0]
+        # Such a row may be a buyer's, so it is never skipped.
+        is_ruined = ruined(names.gather(lost), ledger.settings.person_ids)
+        problems.add(
+            lost[is_ruined],
+            lambda row: f"{person} {names[row]!r} was rounded by a spreadsheet: export that column as text",
+        )
         if not skip_strangers:
             problems.add(
-                rows[places < 0],
+                lost[~is_ruined],
                 lambda row: (
                     f"{person} {names[row][:60]!r} is not in batch {batches[row]!r}; "
                     "--skip-strangers leaves such rows out"
