@@ -250,7 +250,7 @@ def test_erasure_does_not_guess_between_lookalikes(command):
     inc.Campaign.init(SETTINGS | COUPON).offer(["007"], "one")
     assert "almost alike" in command("campaign", "erase", "7", fails=True)
     assert "no offer to '8'" in command("campaign", "erase", "8", fails=True)
-    assert "Erased 1 people" in command("campaign", "erase", "007")
+    assert "Erased 1 person" in command("campaign", "erase", "007")
 
 
 @pytest.mark.parametrize(

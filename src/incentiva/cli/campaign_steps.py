@@ -28,6 +28,10 @@ def _passed(options: Namespace, *names: str) -> dict[str, Any]:
     return {name: getattr(options, name) for name in names}
 
 
+def _people(count: int) -> str:
+    return "1 person" if count == 1 else f"{count:,} people"
+
+
 def _money(campaign: Campaign, amount: Decimal) -> str:
     return with_currency(amount, campaign.settings.currency)
 
@@ -62,7 +66,7 @@ def _offer(campaign: Campaign, options: Namespace) -> None:
     passed = _passed(options, "out", "wide", "person", "dates")
     offered = campaign.offer(options.people, options.batch, **passed, **table_options(options))
     which = "the same offers as before" if offered.is_repeat else "offers"
-    say(f"Wrote {which} for {offered.people:,} people to {options.out}.")
+    say(f"Wrote {which} for {_people(offered.people)} to {options.out}.")
     if offered.unused_columns:
         say(
             f"Not used, because they are not among the campaign's features: {', '.join(offered.unused_columns)}."
@@ -70,8 +74,8 @@ def _offer(campaign: Campaign, options: Namespace) -> None:
     for note in offered.notes:
         say(f"In this list, {note}.")
     if offered.resting:
-        say(f"{offered.resting:,} people got an offer of zero, because their last one was within min_gap.")
-    zeros = f"{offered.unfunded:,} people got an offer of zero."
+        say(f"{_people(offered.resting)} got an offer of zero, because their last one was within min_gap.")
+    zeros = f"{_people(offered.unfunded)} got an offer of zero."
     if offered.held_back:
         say(f"{zeros} " * bool(offered.unfunded) + offered.held_back)
     elif offered.unfunded and not offered.is_repeat:
@@ -217,7 +221,7 @@ def _payout(campaign: Campaign, options: Namespace) -> None:
         path = options.out.replace("{number}", str(payout.number))
         say(
             f"Wrote payout {payout.number} to {path}: "
-            f"{_money(campaign, payout.total)} for {len(payout.table):,} people."
+            f"{_money(campaign, payout.total)} for {_people(len(payout.table))}."
         )
     if payout.is_repeat:
         say("It was made before, so do not pay a reference that has been paid.")
@@ -262,7 +266,7 @@ def _erase(campaign: Campaign, options: Namespace) -> None:
         hint = "For a table of ids, use --file" if is_file else "If they were erased before, that is complete"
         raise IncentivaError(f"nobody was erased, because the campaign holds no offer to {missing}. {hint}")
     say(
-        f"Erased {erased.people:,} people from {erased.offers:,} offers. "
+        f"Erased {_people(erased.people)} from {erased.offers:,} offers. "
         "Files written earlier, and backups, still hold them."
     )
     if missing:
