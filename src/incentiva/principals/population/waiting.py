@@ -43,7 +43,8 @@ def sampled(batches: list[Batch], most: int, *, only_open: bool = False) -> Outc
     places = [np.flatnonzero(batch._is_open | (not only_open)) for batch in batches]
     stride, skipped, parts = sum(map(len, places)) // most + 1, 0, []
     for batch, rows in zip(batches, places):
-        parts.append(batch._outcomes(rows[-skipped % stride :: stride]))
+        if len(some := rows[-skipped % stride :: stride]) or not parts:
+            parts.append(batch._outcomes(some))
         skipped += len(rows)
     people, *arrays, _ = zip(*parts)
     payments, choices, rewards, rounds, firsts = map(np.concatenate, arrays)
