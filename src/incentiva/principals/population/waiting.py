@@ -41,7 +41,7 @@ class Batch:
 def sampled(batches: list[Batch], most: int, *, only_open: bool = False) -> Outcomes:
     """Evenly spread through the batches."""
     places = [np.flatnonzero(batch._is_open | (not only_open)) for batch in batches]
-    stride, skipped, parts = sum(map(len, places)) // most + 1, 0, []
+    stride, skipped, parts = sum(map(len, places)) // most + 1, 0, list[Outcomes]()
     for batch, rows in zip(batches, places):
         if len(some := rows[-skipped % stride :: stride]) or not parts:
             parts.append(batch._outcomes(some))
