@@ -3,7 +3,6 @@
 import dataclasses
 import functools
 import io
-import json
 import logging
 import zipfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -22,13 +21,12 @@ from incentiva.choice.knowledge import Tallies
 from incentiva.choice.offers import checked_amounts, payment_levels
 from incentiva.choice.remarks import remarks_on_features
 from incentiva.choice.worth import Values, Worth
-from incentiva.core.columns import Column
 from incentiva.core.contracts import Floats, Ints
 from incentiva.core.errors import IncentivaError
 from incentiva.core.names import one_of, plain
-from incentiva.core.records import packed, unpacked
 from incentiva.core.validation import floats, number, positive, whole
 from incentiva.fitting import notes
+from incentiva.fitting.fit_file import FitFile
 from incentiva.fitting.flexible import Flexible
 from incentiva.fitting.layouts import TableLayout
 from incentiva.fitting.menus import Menus, Schema, read_menus
@@ -49,7 +47,6 @@ from incentiva.io.files import user_path
 from incentiva.io.outputs import save
 from incentiva.io.tables import Problems, TableSource
 
-FORMAT_VERSION = 2
 _LEVELS = 200
 # A round amount just above the largest of some random payments deserves no warning.
 _NEAR_THE_CEILING = 1.02
@@ -300,37 +297,11 @@ class Fit:
         return dataclasses.replace(self, form=self.form._replace(response=response))
 
     def arrays(self) -> dict[str, np.ndarray]:
-        """The choices themselves, without ids. They are fitted again when they are loaded."""
-        about = {
-            "version": FORMAT_VERSION,
-            "form": self.form._asdict(),
-            "options": self.options,
-            "features": self.features,
-            "base": self.base,
-            "schema": self.schema._asdict(),
-            "value_columns": list(self.value_columns),
-            "notes": self.reading_notes,
-        }
-        values = {f"values_{place}": cells for place, cells in enumerate(self.value_columns.values())}
-        return packed(self.choices) | values | {"about": np.array(json.dumps(about))}
+        return FitFile._make(getattr(self, name) for name in FitFile._fields).arrays()
 
     @staticmethod
     def from_arrays(arrays: Mapping[str, np.ndarray]) -> "Fit":
-        about = json.loads(str(arrays["about"]))
-        if about["version"] > FORMAT_VERSION:
-            raise IncentivaError("it was written by a newer Incentiva: upgrade this one")
-        return Fit(
-            Form(**about["form"]),
-            unpacked(arrays, (Choices, People, Column))
-            if about["version"] > 1
-            else _choices_of_format_1(arrays),
-            about["options"],
-            about["features"],
-            about["base"],
-            Schema(**about.get("schema", {"options": {}})),
-            {name: arrays[f"values_{place}"] for place, name in enumerate(about.get("value_columns", ()))},
-            about.get("notes", ()),
-        )
+        return Fit(**FitFile.from_arrays(arrays)._asdict())
 
     def to_bytes(self) -> bytes:
         content = io.BytesIO()
@@ -403,12 +374,6 @@ class Fit:
         return [
             f"the data say nothing of payments above {self.ceiling:g}, so those count as no better than that"
         ]
-
-
-def _choices_of_format_1(arrays: Mapping[str, np.ndarray]) -> Choices:
-    people, counts = People(arrays["features"], arrays["available"]), arrays["counts"]
-    batches, rows = np.zeros(people.size, np.int64), np.arange(people.size) + 2
-    return Choices(people, arrays["payments"], counts, counts.sum(axis=1), batches, rows)
 
 
 def load_fit(source: "Fit | str | Path") -> Fit:
