@@ -10,7 +10,7 @@ from pathlib import Path
 import polars as pl
 import pytest
 import sqlalchemy as sa
-from campaigning import COUPON, SETTINGS, kill_after, ledger, names, pass_time, sql
+from campaigning import COUPON, SETTINGS, engine, kill_after, ledger, names, pass_time, sql
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -147,6 +147,23 @@ def test_erasure_leaves_no_trace_and_keeps_the_totals(new_db, principal):
         campaign.offer(listed, "two")
     assert campaign.record([{"offer_id": open_id, "person": "zora@x.org", "choice": "buy"}]).new == 1
     assert campaign.payout().number is None
+
+
+def test_erasure_is_not_called_done_while_an_older_transaction_keeps_the_rows(new_db):
+    campaign = inc.Campaign.init(SETTINGS | COUPON, db := new_db())
+    campaign.offer(["zora@x.org", "bob"], "one")
+    with engine(db).connect() as other:
+        other.exec_driver_sql("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ" if "://" in db else "BEGIN")
+        other.exec_driver_sql("SELECT id FROM incentiva_campaign").close()
+        with pytest.raises(inc.IncentivaError, match="old copies of them may remain"):
+            inc.Campaign(db, wait=0.1).erase("zora@x.org")
+    campaign.erase("zora@x.org")
+    assert b"ora@x.org" not in stored_bytes(db)
+    if "://" in db:  # A writer counts in whichever database of the server it is.
+        with engine(new_db()).connect() as other:
+            other.exec_driver_sql("SELECT pg_current_xact_id()")
+            with pytest.raises(inc.IncentivaError, match="old copies of them may remain"):
+                inc.Campaign(db, wait=0.1).erase("bob")
 
 
 @pytest.mark.parametrize("change", ["erase", "ids"])
@@ -311,7 +328,13 @@ for person in range(me, 20, 4):
     campaign.record([f"p{person}"], batch="one", choice="buy")
     for row in campaign.payout().table.iter_rows():
         print(*row)
-campaign.erase([f"q{me}"]), campaign.pause(), campaign.resume()
+while True:
+    try:
+        campaign.erase([f"q{me}"])
+        break
+    except inc.IncentivaError as error:  # Another writer is in the middle of a payout.
+        assert "has not been handed over" in str(error)
+campaign.pause(), campaign.resume()
 """
 
 

@@ -22,10 +22,20 @@ from incentiva.io.outputs import Notify
 WAIT_SECONDS = 120.0
 # A lock is waited for in spells this long, so that Ctrl-C is heard between them.
 _SPELL_SECONDS = 0.25
-_QUIET_SECONDS = 1.0
+_QUIET_SECONDS, _POLL_SECONDS = 1.0, 0.01
 _CONNECT_SECONDS = 15
 _POSTGRES_LOCK_TIMEOUT, _POSTGRES_NO_TABLE = "55P03", "42P01"
 _INIT_LOCK = 0x1CE7_71FA
+# A writer in any database of the server counts, and a reader in this one or on a standby.
+_HAS_OLDER_TRANSACTIONS = sa.text(
+    """SELECT pg_snapshot_xmin(pg_current_snapshot()) <= CAST(:marker AS xid8) OR EXISTS (
+        SELECT FROM (
+            SELECT backend_xmin FROM pg_stat_activity
+            WHERE pid <> pg_backend_pid() AND coalesce(datname = current_database(), true)
+            UNION ALL SELECT xmin FROM pg_replication_slots
+        ) AS readers WHERE age(backend_xmin) >= age(CAST(CAST(:marker AS xid8) AS xid))
+    )"""
+)
 
 
 class Access(enum.Enum):
@@ -121,6 +131,8 @@ class Database:
         try:
             with self._engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
                 old_files = files(connection)
+                if not self.file:
+                    self._outlast_older_transactions(connection)
                 for statement in statements:
                     self._patiently(functools.partial(rewrite, connection, statement), lambda: None)
                 # PostgreSQL skips another owner's table with only a warning.
@@ -133,6 +145,14 @@ class Database:
             f"the rows are erased, but old copies of them may remain in the bytes of {self.name} "
             f"({cause.strip()}): run the same command again"
         )
+
+    def _outlast_older_transactions(self, connection: sa.Connection) -> None:
+        """PostgreSQL copies old rows into the new files while any transaction might still see them."""
+        marker, start = connection.scalar(sa.text("SELECT pg_current_xact_id()::text")), time.monotonic()
+        while connection.scalar(_HAS_OLDER_TRANSACTIONS, {"marker": marker}):
+            if time.monotonic() - start >= self._wait:
+                raise self._gave_up()
+            time.sleep(_POLL_SECONDS)
 
     def _prepare(self, access: Access) -> None:
         if self.file is None:
@@ -203,7 +223,7 @@ class Database:
                     f"Waiting up to {self._wait:g} s for another command to finish with {self.name}."
                 )
                 has_said_so = True
-            time.sleep(0.01)  # SQLite does not wait at all for some locks.
+            time.sleep(_POLL_SECONDS)  # SQLite does not wait at all for some locks.
 
 
 def _is_busy(error: BaseException | None) -> bool:
