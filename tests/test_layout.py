@@ -14,7 +14,14 @@ ROWS = [
     {"bandits", "geometry", "choice"},
     {"fitting"},
 ]
-ROWS += [{"principals", "agents"}, {"simulation"}, {"studies", "campaigns"}, {"reports"}, {"api"}, {"cli"}]
+ROWS += [
+    {"principals", "agents"},
+    {"simulation", "evaluation"},
+    {"studies", "campaigns"},
+    {"reports"},
+    {"api"},
+    {"cli"},
+]
 ROWS += [{"__init__", "__main__"}]
 
 

@@ -1,23 +1,20 @@
 """A campaign's operations. Each is one transaction, and nothing is kept in memory between them."""
 
-import contextlib
 import dataclasses
-import logging
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from decimal import Decimal
 from typing import Self
 
 import polars as pl
 
-from incentiva.api.campaign_files import CampaignFiles
+from incentiva.api.campaign_access import LOG, keep_up
+from incentiva.api.campaign_answers import CampaignAnswers
 from incentiva.campaigns import controls
-from incentiva.campaigns.closing import Closed, close_batch, expire, has_expiring
+from incentiva.campaigns.closing import Closed, close_batch
 from incentiva.campaigns.creation import create_campaign
-from incentiva.campaigns.entries import honour_claims
 from incentiva.campaigns.erasing import Erased, erase_people
 from incentiva.campaigns.export import ledger_tables
 from incentiva.campaigns.identity import ID_RULES
-from incentiva.campaigns.impact import Impact, measure
 from incentiva.campaigns.learning import learn_afresh
 from incentiva.campaigns.matching import read_keyed
 from incentiva.campaigns.offering import Offered, make_offers
@@ -25,12 +22,8 @@ from incentiva.campaigns.payouts import Payout, next_payout, stored_payout, take
 from incentiva.campaigns.people import PeopleSource, as_table, read_people
 from incentiva.campaigns.reconciling import Reconciled, reconcile
 from incentiva.campaigns.recording import Reading, Recorded, record_outcomes
-from incentiva.campaigns.settings import Settings
 from incentiva.campaigns.status import Status, status_of
-from incentiva.campaigns.storage import schema
 from incentiva.campaigns.storage.database import WAIT_SECONDS, Access, Database
-from incentiva.campaigns.storage.ledger import Ledger
-from incentiva.campaigns.storage.migrations import stored_version, upgrade
 from incentiva.campaigns.verifying import discrepancies
 from incentiva.core.errors import IncentivaError
 from incentiva.core.names import one_of
@@ -42,10 +35,8 @@ from incentiva.io.outputs import Notify, Outputs, save
 from incentiva.io.tables import DATE_ORDERS, TableSource
 from incentiva.io.tables.writing import frame_bytes
 
-_LOG = logging.getLogger("incentiva")
 
-
-class Campaign:
+class Campaign(CampaignAnswers):
     """Opens a campaign, and upgrades its database if that is older. Many processes may do so at once.
 
     Args:
@@ -54,14 +45,6 @@ class Campaign:
         notify: Told of waits, upgrades, and files that are moved aside.
     """
 
-    def __init__(
-        self, db: FilePath | None = None, *, wait: float = WAIT_SECONDS, notify: Notify = _LOG.warning
-    ) -> None:
-        self._database, self._notify = Database(db, wait, notify), notify
-        self._files = CampaignFiles(self._database)
-        with self._ledger(Access.READ, uses_polars=False):
-            pass
-
     @classmethod
     def init(
         cls,
@@ -69,7 +52,7 @@ class Campaign:
         db: FilePath | None = None,
         *,
         wait: float = WAIT_SECONDS,
-        notify: Notify = _LOG.warning,
+        notify: Notify = LOG.warning,
     ) -> Self:
         """Make a campaign from a TOML file, or a mapping with its keys. It never overwrites one."""
         refuse_after_fork()
@@ -104,7 +87,7 @@ class Campaign:
             with self._ledger(Access.WRITE) as ledger:
                 if ledger.settings.person_ids != rule:
                     raise IncentivaError("the rule for ids was changed while the list was read: try again")
-                _keep_up(ledger)
+                keep_up(ledger)
                 offered = make_offers(ledger, listed, name)
                 if target:
                     content = frame_bytes(target, offered.by_person if wide else offered.table)
@@ -223,7 +206,7 @@ class Campaign:
             self._files.payout(out, 0)
         while True:
             with self._ledger(Access.WRITE) as ledger:
-                _keep_up(ledger)
+                keep_up(ledger)
                 payout = (
                     next_payout(ledger) if number is None else stored_payout(ledger, whole("number", number))
                 )
@@ -303,23 +286,6 @@ class Campaign:
         with self._reading(uses_polars=False) as ledger:
             return status_of(ledger)
 
-    def impact(self) -> tuple[Status, Impact]:
-        """The status and the report's figures, at one moment."""
-        with self._reading() as ledger:
-            return status_of(ledger), measure(ledger)
-
-    def report(self, out: FilePath) -> None:
-        """Write the report as one self-contained HTML page."""
-        from incentiva.reports.campaign import campaign_page
-
-        target = self._files.checked(out, (".html", ".htm"))
-        with self._reading() as ledger:
-            save(
-                {target: campaign_page(status_of(ledger), measure(ledger))},
-                self._notify,
-                self._files.origin(ledger, "report"),
-            )
-
     def export(self, out: FilePath | None = None) -> dict[str, pl.DataFrame]:
         """The tables `offers`, `outcomes` (with corrections), `batches`, `budgets`, and any `payouts` and `events`.
 
@@ -336,55 +302,6 @@ class Campaign:
         """Learn everything again from the ledger. It changes no offer, and is never needed in normal use."""
         with self._ledger(Access.WRITE) as ledger:
             learn_afresh(ledger)
-
-    @contextlib.contextmanager
-    def _writing(self) -> Iterator[Ledger]:
-        """Offers expire afterwards, so that an outcome which was only reported late still finds its money reserved."""
-        with self._ledger(Access.WRITE) as ledger:
-            yield ledger
-            _keep_up(ledger)
-
-    @contextlib.contextmanager
-    def _up_to_date(self) -> Iterator[Ledger]:
-        """For a change that must not count the money of expired offers."""
-        with self._writing() as ledger:
-            expire(ledger)
-            yield ledger
-
-    @contextlib.contextmanager
-    def _reading(self, *, uses_polars: bool = True) -> Iterator[Ledger]:
-        """Offers that are due expire first, unless that means waiting or the database may not be changed."""
-        if self.settings.expires_after:
-            with self._ledger(Access.READ, uses_polars=False) as ledger:
-                is_due = has_expiring(ledger)
-            if is_due:
-                with (
-                    contextlib.suppress(IncentivaError),
-                    self._database.impatient().transaction(Access.WRITE) as connection,
-                ):
-                    refuse_after_fork()
-                    _keep_up(Ledger(connection))
-        with self._ledger(Access.READ, uses_polars=uses_polars) as ledger:
-            yield ledger
-
-    @contextlib.contextmanager
-    def _ledger(self, access: Access, *, uses_polars: bool = True) -> Iterator[Ledger]:
-        if uses_polars:
-            refuse_after_fork()
-        while True:
-            with self._database.transaction(access) as connection:
-                if stored_version(connection, self._database) == schema.FORMAT_VERSION:
-                    yield (ledger := Ledger(connection))
-                    break
-            refuse_after_fork()
-            if upgrade(self._database) and not self._database.is_read_only:
-                self._notify(f"Upgraded {self._database.name} to format version {schema.FORMAT_VERSION}.")
-        self.settings: Settings = ledger.settings
-
-
-def _keep_up(ledger: Ledger) -> None:
-    expire(ledger)
-    honour_claims(ledger)
 
 
 def _batch_name(batch: object) -> str:

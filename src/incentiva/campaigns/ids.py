@@ -21,10 +21,20 @@ def new_salt() -> int:
     return secrets.randbits(62)
 
 
+def scrambled(words: np.ndarray) -> np.ndarray:
+    """64-bit words whose high bits look unrelated, however alike the words were."""
+    mixed = words * np.uint64(0x9E3779B97F4A7C15)
+    return (mixed ^ (mixed >> np.uint64(32))) * np.uint64(0xBF58476D1CE4E5B9)
+
+
+def checksums(names: pl.Series) -> np.ndarray:
+    return np.array([zlib.crc32(name.encode()) for name in names.to_list()], np.uint64)
+
+
 def offer_ids(numbers: Ints, people: pl.Series, salts: Ints) -> pl.Series:
-    names = np.array([zlib.crc32(name.encode()) for name in people.to_list()], np.uint64) << np.uint64(32)
-    mixed = (numbers.astype(np.uint64) + names + salts.astype(np.uint64)) * np.uint64(0x9E3779B97F4A7C15)
-    mixed = (mixed ^ (mixed >> np.uint64(32))) * np.uint64(0xBF58476D1CE4E5B9)
+    mixed = scrambled(
+        numbers.astype(np.uint64) + (checksums(people) << np.uint64(32)) + salts.astype(np.uint64)
+    )
     digits = (mixed[:, None] >> np.array([60, 56, 52, 48], np.uint64)) & np.uint64(15)
     checks = pl.Series(_LETTERS[digits].view("S4").ravel()).cast(pl.String)
     return people.str.extract(_ERASED).fill_null("o" + pl.Series(numbers).cast(pl.String) + "-" + checks)

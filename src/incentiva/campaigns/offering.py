@@ -9,6 +9,7 @@ import polars as pl
 import sqlalchemy as sa
 
 from incentiva.campaigns.cohorts import settle
+from incentiva.campaigns.control_group import are_controls
 from incentiva.campaigns.deciding import Decision, decide
 from incentiva.campaigns.history import allowed_for
 from incentiva.campaigns.identity import batch_key, person_keys
@@ -23,7 +24,6 @@ from incentiva.campaigns.waiting import principal_for
 from incentiva.core.contracts import Ints
 from incentiva.core.errors import IncentivaError
 from incentiva.core.names import suggestion
-from incentiva.primitives.streams import Purpose
 from incentiva.principals.population.waiting import COHORT_SIZE
 
 _BATCHES_SUGGESTED = 20
@@ -109,10 +109,7 @@ def make_offers(ledger: Ledger, listed: Listed, name: str) -> Offered:
         way_on = ": `incentiva campaign resume` lets it go on" if ledger.state == "paused" else ""
         raise IncentivaError(f"the campaign is {ledger.state}, and makes no new offers{way_on}")
 
-    first, last_cohort = ledger.totals["offers"] + 1, ledger.totals["cohorts"]
-    control = (
-        np.random.default_rng([settings.seed, first, Purpose.GAME]).random(size) < settings.control_share
-    )
+    last_cohort, control = ledger.totals["cohorts"], are_controls(listed.names, settings)
     allowed, principal = allowed_for(ledger, listed.names), principal_for(ledger, size)
     decision, promised_before = (
         decide(ledger, principal, listed, allowed.limits * ~control),

@@ -65,6 +65,8 @@ batches = _table(
     Column("salt", _Whole, nullable=False),
     Column("fingerprint", Text, nullable=False),
     Column("missing_at_random", Boolean, nullable=False, default=False),
+    # Format 1 drew controls anew for each offer.
+    Column("controls_last", Boolean, nullable=False, default=True),
     Column("time", Text, nullable=False),
     *_counters("first_offer", "size", "unfunded", "outcomes_before"),
 )
@@ -94,6 +96,8 @@ offers = _table(
     Column("intent", Text),
     # What a payment in percent was taken of.
     Column("base", Double),
+    # For a control: the payments that it would have had otherwise, in the form of `payments`.
+    Column("withheld", Text),
 )
 PERSON_INDEX = f"CREATE INDEX ix_{offers.name}_person_key ON {offers.name} (person_key)"
 # An offer's outcome is its latest row. A choice of -1 is unknown.

@@ -26,6 +26,7 @@ def upgrade() -> None:
     op.create_index("ix_incentiva_cohorts_rank", "incentiva_cohorts", ["rank"])
     _create("legends", sa.Column("content", sa.Text, nullable=False))
     _add_finance()
+    _add_experiment()
     _add_batch_keys()
     _add_person_keys(is_indexed=settings["person_cap"] is not None)
     if settings["principal"]["type"] == "population":
@@ -72,6 +73,13 @@ def _add_finance() -> None:
         whole("reference"),
     )
     _create("events", text("time"), text("event"), sa.Column("detail", sa.Text))
+
+
+def _add_experiment() -> None:
+    op.add_column(
+        "incentiva_batches", sa.Column("controls_last", sa.Boolean, nullable=False, server_default=sa.false())
+    )
+    op.add_column("incentiva_offers", sa.Column("withheld", sa.Text))
 
 
 def _add_batch_keys() -> None:
