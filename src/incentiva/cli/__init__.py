@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from incentiva import __version__
-from incentiva.cli import campaign, fit, score, studies
+from incentiva.cli import campaign, evaluate, fit, plan, score, studies
 from incentiva.cli.text import warn
 from incentiva.core.errors import IncentivaError, describe_failure
 
@@ -38,6 +38,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     studies.add_commands(commands)
     fit.add_commands(commands)
     score.add_commands(commands)
+    evaluate.add_commands(commands)
+    plan.add_commands(commands)
     campaign.add_commands(commands)
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A console without ± or a name's accents should not lose the results over it.

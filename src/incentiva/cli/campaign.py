@@ -6,6 +6,7 @@ import argparse
 import functools
 from collections.abc import Callable
 
+from incentiva.cli import audit, evaluate, explain
 from incentiva.cli.fit import add_table_options
 
 Step = Callable[[str, str], argparse.ArgumentParser]
@@ -24,13 +25,15 @@ def add_commands(commands: argparse._SubParsersAction) -> None:
         parser.add_argument(
             "--wait", type=float, metavar="SECONDS", help="how long to wait for other writers (default: 120)"
         )
-        parser.set_defaults(handle=functools.partial(_carry_out, name))
+        parser.set_defaults(handle=functools.partial(_carry_out, name), step=None)
         return parser
 
     step("init", "make a campaign from a TOML file").add_argument("settings", help="the TOML file")
     _add_weekly_steps(step)
     step("status", "show counts and money").add_argument("--json", action="store_true")
     step("report", "write the HTML report").add_argument("--out", default="report.html")
+    for module in (evaluate, audit, explain):
+        module.add_steps(step)
     step("export", "write the whole ledger as tables").add_argument(
         "--out", default="ledger", help=f"a folder, or {_TABLE_FILE} (default: ledger)"
     )
@@ -134,4 +137,4 @@ def _carry_out(name: str, options: argparse.Namespace) -> None:
         if name == "init"
         else Campaign(options.db, **given)
     )
-    STEPS[name](campaign, options)
+    (options.step or STEPS[name])(campaign, options)

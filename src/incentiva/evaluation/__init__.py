@@ -1,0 +1,1 @@
+"""What logs show, and what a model expects: other policies, budgets and experiments."""
