@@ -23,7 +23,7 @@ Arrays = Mapping[str, np.ndarray]
 # Rows of `schema.arrays`.
 _PASSING, _START, _FIRST_STATE = -1, 0, 1
 _KEYS_A_QUERY = 5_000
-_ROWS_AN_INSERT = 20_000
+_ROWS_AN_INSERT, _ROWS_A_SCAN = 20_000, 100_000
 _TYPES = {int: pl.Int64, str: pl.String, bool: pl.Boolean, float: pl.Float64, bytes: pl.Binary}
 
 
@@ -158,6 +158,25 @@ class Ledger:
         ]
         return pl.concat([pl.DataFrame(schema=types), *parts]).sort("id")
 
+    def scan(self, table: sa.Table, **columns: sa.ColumnElement) -> pl.DataFrame:
+        """`id` and these `columns` of every row. Doubles may lose their last digits, so this is for statistics.
+
+        Each column comes as one JSON array, which is several times quicker than a tuple for each row.
+        """
+        columns, is_sqlite = {"id": table.c.id, **columns}, self.connection.dialect.name == "sqlite"
+        gather = sa.func.json_group_array if is_sqlite else sa.func.json_agg
+        query = sa.select(*(sa.cast(gather(column), sa.Text) for column in columns.values()))
+        types = {name: _TYPES[column.type.python_type] for name, column in columns.items()}
+        parts = [pl.DataFrame(schema=types)]
+        for first in range(0, self.connection.scalar(sa.select(sa.func.max(table.c.id))) or 0, _ROWS_A_SCAN):
+            arrays = self.connection.execute(query.where(table.c.id.between(first + 1, first + _ROWS_A_SCAN)))
+            parts.append(
+                pl.DataFrame([tuple(arrays.one())], list(types), orient="row").select(
+                    pl.col(name).str.json_decode(pl.List(kind)).explode() for name, kind in types.items()
+                )
+            )
+        return pl.concat(parts).sort("id")
+
     def matching(self, column: sa.Column, keys: np.ndarray) -> pl.DataFrame:
         """The rows in which `column` is one of the sorted `keys`, at a cost that follows the keys alone."""
         if keys.dtype.kind == "i" and len(keys) and keys[-1] - keys[0] < 4 * len(keys):
@@ -200,9 +219,12 @@ class Ledger:
         choices[places], rewards[places] = latest["choice"].to_numpy(), latest["reward"].to_numpy()
         by_closing = np.zeros(len(rows), bool)
         by_closing[places] = latest["kind"].is_in(["closed", "expired"]).to_numpy()
+        return Offers(rows, self.amounts(rows["payments"]), choices, rewards, by_closing)
+
+    def amounts(self, texts: pl.Series) -> Ints:
+        """offers × options, from the form in which payments are stored."""
         arms = len(self.settings.options)
-        payments = rows["payments"].str.split(" ").cast(pl.List(pl.Int64)).list.to_array(arms).to_numpy()
-        return Offers(rows, payments.reshape(len(rows), arms), choices, rewards, by_closing)
+        return texts.str.split(" ").cast(pl.List(pl.Int64)).list.to_array(arms).to_numpy().reshape(-1, arms)
 
     def people(self, offers: Offers) -> People:
         """Their menus, features and values, as they were listed."""
