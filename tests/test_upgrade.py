@@ -17,6 +17,7 @@ import incentiva as inc
 from incentiva.campaigns.storage import schema
 
 STORED = json.loads((FIXTURES / "campaign-1.json").read_text("utf-8"))
+NEW_COLUMNS = ["probability", "model", "learned"]
 
 
 @pytest.fixture
@@ -35,7 +36,7 @@ def old_db(new_db, tmp_path):
 
 
 def is_whole(campaign):
-    status, tables = json.loads(json.dumps(ledger(campaign, leaving_out=["time"]), default=str))
+    status, tables = json.loads(json.dumps(ledger(campaign, leaving_out=["time", *NEW_COLUMNS]), default=str))
     return [{key: status[key] for key in STORED[0]}, tables] == STORED and not campaign.verify()
 
 

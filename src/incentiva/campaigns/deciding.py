@@ -4,58 +4,114 @@ from typing import NamedTuple
 
 import numpy as np
 
+from incentiva.campaigns.history import Allowed
+from incentiva.campaigns.learning import state_version
 from incentiva.campaigns.money import UNIT
 from incentiva.campaigns.people import Listed
+from incentiva.campaigns.reasons import Reason
 from incentiva.campaigns.settings import Settings
 from incentiva.campaigns.storage.ledger import Ledger
 from incentiva.campaigns.terms import nearest_percents, percent_of
 from incentiva.campaigns.waiting import forecast_of
-from incentiva.core.contracts import Ints
+from incentiva.core.contracts import Floats, Ints
+from incentiva.principals.lottery import Lottery
 from incentiva.principals.population.forecast import before_any_forecast
-from incentiva.principals.protocol import Intents, Plan, Principal, Standing, beyond_budget
+from incentiva.principals.protocol import Intents, Plan, Principal, Standing, room_for_each
 
 # In steps: a payment this little above a whole step is a tie-break or a rounding error.
 _ROUNDING_SLACK = 1e-4
 
 
 class Decision(NamedTuple):
+    #: people × options, in millionths, and -1 for an option that is not on the menu.
     payments: Ints
     intents: Intents
+    #: What each would have had as no control, in the same form.
+    withheld: Ints
+    #: The chance that each had of these very payments, if the principal can tell.
+    probabilities: Floats | None
+    reasons: Ints
+    model: str
     #: How many got nothing while the budget held offers down.
     unfunded: int = 0
     is_held_by_reserves: bool = False
     has_forecast: bool = False
 
 
-def decide(ledger: Ledger, principal: Principal, listed: Listed, limits: Ints) -> Decision:
+def decide(
+    ledger: Ledger, principal: Principal, listed: Listed, allowed: Allowed, control: np.ndarray
+) -> Decision:
     settings, people = ledger.settings, listed.people
-    limits = settings.rounded_down(limits)
+    limits = settings.rounded_down(allowed.limits)
     if listed.bases is not None:
-        limits = _on_percents(limits[:, None], limits, listed, settings)[:, 0]
-    standing = _standing(ledger, limits)
+        limits = _on_percents(limits[:, None], limits, listed.bases, settings)[:, 0]
+    standing = _standing(ledger, limits)._replace(controls=control, wants_motives=True)
     forecast = forecast_of(ledger, principal, standing)
     if forecast and not principal.remembers_plans:
         plan = forecast.planned(lambda each: principal.plan(people, each), people)
     else:
         plan = principal.plan(people, before_any_forecast(standing) if settings.overspend_risk else standing)
-    payments, is_altered = _exact_payments(plan, limits, listed, settings)
-    payments *= people.available
-    beyond = np.zeros(people.size, bool)
+    wanted, is_cut = _exact_payments(plan.payments, limits, listed.bases, settings)
+    wanted *= people.available
+    payments, room = wanted * ~control[:, None], np.full(people.size, settings.max_payment)
     if forecast:
-        beyond = forecast.beyond(people, payments / UNIT)
+        room *= ~forecast.beyond(people, payments / UNIT)
     elif ledger.uncommitted is not None:
-        beyond = beyond_budget(payments, ledger.uncommitted - ledger.totals["claimed"], settings.contact_cost)
-    beyond &= payments.any(axis=1)
-    payments[beyond] = 0
-    intents = [
-        None if altered else intent for intent, altered in zip(plan.intents or [], is_altered | beyond)
-    ]
-    if not (beyond.any() or plan.is_rationing):
-        return Decision(payments, intents)
-    unfunded = int(np.sum(~payments.any(axis=1) & (limits > 0)))
-    return Decision(
-        payments, intents, unfunded, plan.is_held_by_reserves or bool(beyond.any()), bool(forecast)
+        left = ledger.uncommitted - ledger.totals["claimed"]
+        room = room_for_each(payments, left, settings.contact_cost).clip(0).astype(np.int64)
+    is_beyond = wanted.max(axis=1) > room
+    is_altered = is_cut | is_beyond | (control & wanted.any(axis=1))
+    wanted[is_beyond] = payments[is_beyond] = 0
+    decision = Decision(
+        np.where(people.available, payments, -1),
+        [None if altered else intent for intent, altered in zip(plan.intents or [], is_altered)],
+        np.where(people.available, wanted, -1),
+        plan.lottery and _probabilities(plan.lottery, listed, limits, room, control, settings),
+        _reasons(plan, allowed, is_cut, is_beyond, settings),
+        state_version(principal),
     )
+    is_short = bool((is_beyond & ~control).any())
+    if not (is_short or plan.is_rationing):
+        return decision
+    return decision._replace(
+        unfunded=int(np.sum(~payments.any(axis=1) & (limits > 0) & ~control)),
+        is_held_by_reserves=plan.is_held_by_reserves or is_short,
+        has_forecast=bool(forecast),
+    )
+
+
+def _probabilities(
+    lottery: Lottery, listed: Listed, limits: Ints, room: Ints, control: np.ndarray, settings: Settings
+) -> Floats:
+    """Every offer that could have been drawn goes through the same terms as the one that was."""
+    available, bases = listed.people.available, listed.bases
+
+    def terms(offers: Floats, rows: Ints) -> Ints:
+        each = rows.repeat(offers.shape[1])
+        exact = _exact_payments(
+            offers.reshape(len(each), -1), limits[each], None if bases is None else bases[each], settings
+        )[0]
+        exact = exact.reshape(offers.shape) * available[rows, None]
+        tight = np.flatnonzero(room[rows] < limits[rows])
+        exact[tight] *= exact[tight].max(axis=2, keepdims=True) <= room[rows[tight], None, None]
+        return exact
+
+    is_special = (np.minimum(limits, room) < limits.max()) | ~available.all(axis=1) | (bases is not None)
+    lottery = lottery._replace(drawn=np.where(control, -1, lottery.drawn))
+    return lottery.probabilities(terms, is_special, settings.control_share)
+
+
+def _reasons(
+    plan: Plan, allowed: Allowed, is_cut: np.ndarray, is_beyond: np.ndarray, settings: Settings
+) -> Ints:
+    is_exploring, is_limited, is_rationed = plan.motives or np.zeros((3, len(is_cut)), bool)
+    is_capped = (is_cut | is_limited) & (allowed.limits < settings.top_payment)
+    reasons = (
+        int(Reason.EXPLORATION) * (is_exploring & ~is_beyond)
+        + int(Reason.PERSON_CAP) * is_capped
+        + int(Reason.BUDGET) * (is_rationed | is_beyond)
+    )
+    return reasons if allowed.is_resting is None else np.where(allowed.is_resting, Reason.RESTING, reasons)
 
 
 def _standing(ledger: Ledger, limits: Ints) -> Standing:
@@ -67,16 +123,18 @@ def _standing(ledger: Ledger, limits: Ints) -> Standing:
     )
 
 
-def _exact_payments(plan: Plan, limits: Ints, listed: Listed, settings: Settings) -> tuple[Ints, np.ndarray]:
+def _exact_payments(
+    planned: Floats, limits: Ints, bases: Floats | None, settings: Settings
+) -> tuple[Ints, np.ndarray]:
     """Payments in millionths, and whose had to be cut to their limit."""
     step = settings.step
-    if listed.bases is not None:
-        wanted = plan.payments * UNIT
+    if bases is not None:
+        wanted = planned * UNIT
         if settings.plans_in_percents:
-            wanted = percent_of(listed.bases[:, None], plan.payments, step, settings.top_payment)
-        return _on_percents(wanted, limits, listed, settings), np.zeros(len(limits), bool)
+            wanted = percent_of(bases[:, None], planned, step, settings.top_payment)
+        return _on_percents(wanted, limits, bases, settings), (wanted > limits[:, None]).any(axis=1)
     # To a principal that searches, rounding up looks like an agent whose prices are whole steps.
-    steps = np.ceil(plan.payments * UNIT / step - _ROUNDING_SLACK).clip(0)
+    steps = np.ceil(planned * UNIT / step - _ROUNDING_SLACK).clip(0)
     most = limits[:, None] // step
     payments = np.minimum(steps, most).astype(np.int64) * step
     if settings.amounts:  # Each limit is one of them, so this passes none.
@@ -84,8 +142,6 @@ def _exact_payments(plan: Plan, limits: Ints, listed: Listed, settings: Settings
     return payments, (steps > most).any(axis=1)
 
 
-def _on_percents(wanted: np.ndarray, limits: Ints, listed: Listed, settings: Settings) -> Ints:
-    assert listed.bases is not None and settings.percents
-    return nearest_percents(
-        wanted, limits, listed.bases, settings.percents, settings.step, settings.top_payment
-    )[0]
+def _on_percents(wanted: np.ndarray, limits: Ints, bases: Floats, settings: Settings) -> Ints:
+    assert settings.percents
+    return nearest_percents(wanted, limits, bases, settings.percents, settings.step, settings.top_payment)[0]

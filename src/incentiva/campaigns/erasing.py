@@ -66,6 +66,10 @@ def _blank_offers(ledger: Ledger, offers: Offers) -> None:
         "features": sa.bindparam("blank"),
         "intent": None,
         "base": None,
+        # Each of these follows from the features.
+        "withheld": None,
+        "probability": None,
+        "reason": None,
     }
     ledger.connection.execute(
         table.update().where(table.c.id == sa.bindparam("number")).values(blanked), changes

@@ -53,6 +53,7 @@ def ledger_tables(ledger: Ledger) -> dict[str, pl.DataFrame]:
         # On the chosen option's row alone, so that the column adds up to what was paid.
         paid=to_decimals(ledger.paid_for(offers)[people] * is_chosen, settings.step),
         **cells,
+        probability=offers.rows["probability"].gather(people),
     )
     budgets = ledger.frame(schema.budgets)
     amounts = ["" if units is None else str(to_decimal(units, settings.step)) for units in budgets["budget"]]
@@ -67,7 +68,9 @@ def ledger_tables(ledger: Ledger) -> dict[str, pl.DataFrame]:
             note="note",
             **({"happened": "happened"} if history["happened"].count() else {}),
         ),
-        "batches": batches.select("time", batch="name", people="size", unfunded="unfunded"),
+        "batches": batches.select(
+            "time", batch="name", people="size", unfunded="unfunded", model="model", learned="learned"
+        ),
         "budgets": budgets.select("time", budget=pl.Series(amounts)),
     }
     if len(lines := ledger.frame(schema.payout_lines, schema.payout_lines.c.amount != 0)):

@@ -18,8 +18,12 @@ _PAIRS_SHOWN = 5
 class Allowed(NamedTuple):
     #: The most that each person may be offered now.
     limits: Ints
-    #: How many had an offer too recently.
-    resting: int = 0
+    #: Who had an offer too recently, where there is a `min_gap`.
+    is_resting: np.ndarray | None = None
+
+    @property
+    def resting(self) -> int:
+        return 0 if self.is_resting is None else int(self.is_resting.sum())
 
 
 def allowed_for(ledger: Ledger, names: pl.Series) -> Allowed:
@@ -37,7 +41,7 @@ def allowed_for(ledger: Ledger, names: pl.Series) -> Allowed:
         return Allowed(limits)
     is_recent = ledger.of_batches(earlier.rows, "time") > later(now(), -settings.min_gap)
     is_resting = _by_person(earlier, 1 * (is_recent & earlier.has_payment()), names, settings.person_ids) > 0
-    return Allowed(limits * ~is_resting, int(is_resting.sum()))
+    return Allowed(limits * ~is_resting, is_resting)
 
 
 def offers_to(ledger: Ledger, names: pl.Series) -> Offers:

@@ -111,11 +111,7 @@ def make_offers(ledger: Ledger, listed: Listed, name: str) -> Offered:
 
     last_cohort, control = ledger.totals["cohorts"], are_controls(listed.names, settings)
     allowed, principal = allowed_for(ledger, listed.names), principal_for(ledger, size)
-    decision, promised_before = (
-        decide(ledger, principal, listed, allowed.limits * ~control),
-        ledger.totals["reserved"],
-    )
-    decision.payments[~listed.people.available] = -1
+    decision, promised_before = decide(ledger, principal, listed, allowed, control), ledger.totals["reserved"]
     rows = _store(ledger, listed, decision, control, name)
     remember_plans(ledger, principal)
     if ledger.totals["cohorts"] > last_cohort > 0:
@@ -164,6 +160,10 @@ def _held_back(ledger: Ledger, decision: Decision, promised_before: int) -> str 
     return f"Reservations hold offers back, because each reserves its full amount. {figures} {advice}"
 
 
+def _as_text(payments: Ints) -> pl.Series:
+    return pl.DataFrame(payments, orient="row").select(pl.concat_str(pl.all(), separator=" ")).to_series()
+
+
 def _store(
     ledger: Ledger, listed: Listed, decision: Decision, control: np.ndarray, name: str
 ) -> pl.DataFrame:
@@ -182,16 +182,21 @@ def _store(
     batch = {"id": totals["batches"], "name": name, "time": now(), "first_offer": first, "size": size}
     batch |= {"name_key": batch_key(name), "salt": new_salt(), "fingerprint": listed.fingerprint()}
     batch |= {"unfunded": decision.unfunded, "outcomes_before": totals["outcomes"]}
+    batch |= {"model": decision.model, "learned": totals["learned"]}
     ledger.connection.execute(schema.batches.insert(), batch)
     rows = {
         "id": first + np.arange(size),
         "person": listed.names,
         "person_key": person_keys(listed.names),
         "control": control,
-        "payments": pl.DataFrame(decision.payments, orient="row")
-        .select(pl.concat_str(pl.all(), separator=" "))
-        .to_series(),
+        "payments": _as_text(decision.payments),
+        "reason": decision.reasons,
     }
+    if decision.probabilities is not None:
+        rows["probability"] = decision.probabilities
+    if control.any():
+        withheld = _as_text(decision.withheld[control])
+        rows["withheld"] = withheld.clear(size).scatter(np.flatnonzero(control), withheld)
     if ledger.settings.has_cells:
         legend, rows["features"] = cells.encode(listed.people, ledger.settings)
         ledger.connection.execute(schema.legends.insert(), {"id": totals["batches"], "content": legend})

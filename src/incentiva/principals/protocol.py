@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from incentiva.choice.data import People
 from incentiva.core.contracts import Floats, Ints
 from incentiva.core.errors import IncentivaError
+from incentiva.principals.lottery import Lottery
 
 #: Plain arrays, so that it can be stored without a pickle.
 State = Mapping[str, np.ndarray]
@@ -47,6 +48,10 @@ class Standing(NamedTuple):
     contact_cost: float = 0.0
     #: None while every open offer holds back its largest payment.
     outlook: Outlook | None = None
+    #: Who will be given nothing, whatever the plan. They are planned for like the rest, and cost nothing.
+    controls: NDArray[np.bool_] | None = None
+    #: Whether the plan should come with its `Motives`.
+    wants_motives: bool = False
 
     @property
     def uncommitted(self) -> float:
@@ -55,6 +60,14 @@ class Standing(NamedTuple):
             return np.inf
         # The last factor keeps sums within the budget in whatever order they are added.
         return max(self.budget * (1 - 1e-12) - self.paid - self.reserved, 0.0)
+
+
+class Motives(NamedTuple):
+    """For each person, whether the offer differs from the best guess, and what held that guess down."""
+
+    is_exploring: NDArray[np.bool_]
+    is_limited: NDArray[np.bool_]
+    is_rationed: NDArray[np.bool_]
 
 
 class Plan(NamedTuple):
@@ -68,6 +81,16 @@ class Plan(NamedTuple):
     is_rationing: bool = False
     #: Whether that was for the money that offers hold back, rather than for what they are expected to cost.
     is_held_by_reserves: bool = False
+    #: All that each person might have been offered, from which chances after caps and the budget follow.
+    lottery: Lottery | None = None
+    motives: Motives | None = None
+
+    @staticmethod
+    def of(lottery: Lottery, available: NDArray[np.bool_]) -> "Plan":
+        chances = lottery.probabilities(
+            lambda offers, rows: offers * available[rows, None], ~available.all(axis=1)
+        )
+        return Plan(lottery.payments, chances, lottery=lottery)
 
 
 class Outcomes(NamedTuple):
@@ -88,6 +111,13 @@ def beyond_budget(payments: Floats | Ints, uncommitted: float, contact_cost: int
     # A running sum of integers can wrap around, but only after it has passed any budget.
     faces = payments.max(axis=1)
     return np.logical_or.accumulate((faces + contact_cost * (faces > 0)).cumsum() > uncommitted)
+
+
+def room_for_each(payments: Floats | Ints, uncommitted: float, contact_cost: int = 0) -> Floats | Ints:
+    """The largest payment that `beyond_budget` would have let each person have, given those before."""
+    faces = payments.max(axis=1)
+    costs, beyond = faces + contact_cost * (faces > 0), beyond_budget(payments, uncommitted, contact_cost)
+    return np.where(np.r_[False, beyond[:-1]], 0, uncommitted - contact_cost - (costs.cumsum() - costs))
 
 
 class _Handed(Protocol):

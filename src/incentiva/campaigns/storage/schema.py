@@ -67,6 +67,9 @@ batches = _table(
     Column("missing_at_random", Boolean, nullable=False, default=False),
     # Format 1 drew controls anew for each offer.
     Column("controls_last", Boolean, nullable=False, default=True),
+    # The kind of principal and the version of its model, and how many outcomes it had learned in full.
+    Column("model", Text),
+    Column("learned", _Whole),
     Column("time", Text, nullable=False),
     *_counters("first_offer", "size", "unfunded", "outcomes_before"),
 )
@@ -98,6 +101,10 @@ offers = _table(
     Column("base", Double),
     # For a control: the payments that it would have had otherwise, in the form of `payments`.
     Column("withheld", Text),
+    # The chance that this person had of these very payments, if the principal could tell.
+    Column("probability", Double),
+    # The flags of `reasons.Reason`.
+    Column("reason", Integer),
 )
 PERSON_INDEX = f"CREATE INDEX ix_{offers.name}_person_key ON {offers.name} (person_key)"
 # An offer's outcome is its latest row. A choice of -1 is unknown.

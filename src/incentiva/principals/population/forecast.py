@@ -86,7 +86,9 @@ class Forecast:
         first = plan(self._standing._replace(outlook=outlook))
         if not first.is_rationing or people.size < COHORT_SIZE:
             return first
-        more, most = self._costs(self._open + self._promises(people, first.payments))
+        controls = self._standing.controls
+        payments = first.payments if controls is None else first.payments * ~controls[:, None]
+        more, most = self._costs(self._open + self._promises(people, payments))
         multiple = max((most - cautious) / max(more - expected, 1e-300), 1.0)
         return plan(self._standing._replace(outlook=outlook._replace(multiple=multiple)))
 

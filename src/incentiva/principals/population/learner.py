@@ -142,16 +142,18 @@ class PopulationPrincipal(BatchPrincipal):
         rounds = standing.made + np.arange(people.size)
         top_levels = self._top_levels(belief, people, standing.limits)
 
-        def prospects(rows: slice | Ints) -> Prospects:
-            return belief.prospects(
-                people.take(rows), draws, rounds[rows] % exploration.DRAWS, top_levels[rows]
-            )
+        def prospects(rows: slice | Ints, tops: Ints = top_levels) -> Prospects:
+            return belief.prospects(people.take(rows), draws, rounds[rows] % exploration.DRAWS, tops[rows])
+
+        paid_tops = top_levels if standing.controls is None else top_levels * ~standing.controls[:, None]
 
         if standing.budget is None:
             self._pace = Pace(standing.contact_cost)
         elif standing.outlook or standing.made + people.size > self._pace.due:
             self._pace = Pace.of(
-                self._pacing_sample(knowledge, belief, draws, people, prospects),
+                self._pacing_sample(
+                    knowledge, belief, draws, people, lambda rows: prospects(rows, paid_tops)
+                ),
                 belief.levels,
                 people.size,
                 standing,

@@ -80,6 +80,10 @@ def _add_experiment() -> None:
         "incentiva_batches", sa.Column("controls_last", sa.Boolean, nullable=False, server_default=sa.false())
     )
     op.add_column("incentiva_offers", sa.Column("withheld", sa.Text))
+    op.add_column("incentiva_offers", sa.Column("probability", sa.Double))
+    op.add_column("incentiva_offers", sa.Column("reason", sa.Integer))
+    op.add_column("incentiva_batches", sa.Column("model", sa.Text))
+    op.add_column("incentiva_batches", sa.Column("learned", _Whole))
 
 
 def _add_batch_keys() -> None:
