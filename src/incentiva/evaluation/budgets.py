@@ -84,12 +84,13 @@ def expected(
     payable: np.ndarray,
     contact_cost: float = 0.0,
     level: float = 0.9,
+    out_of: float = np.inf,
 ) -> Expected:
-    """`people` are prepared and stand for the population. `payable` says which options may carry a payment."""
+    """`people` are prepared, and stand for `out_of` people. `payable` says which options may carry a payment."""
     arms = people.available.shape[1]
     if not people.dim and people.values is None and people.available.all():
-        people = people.take(slice(1))
-    people = people.take(_some(people.size, max(_CELLS // arms, _FEWEST_PEOPLE)))
+        people = people.take(slice(1))  # They are all alike.
+    people = people.take(some_rows(people.size, max(_CELLS // arms, _FEWEST_PEOPLE)))
     tops = (len(belief.levels) - 1) * (payable & people.available)
     prospects = belief.prospects(people, belief.centre(), np.zeros(people.size, np.int64), tops)
     values = prospects.values.mean(axis=0)
@@ -102,14 +103,14 @@ def expected(
         flat = np.zeros_like(flat)
     policies = [*rising, *lavish, flat * people.available]
 
-    few, rng = _some(people.size, max(_VARYING_CELLS // arms, _FEWEST_VARYING)), np.random.default_rng(0)
+    few, rng = some_rows(people.size, max(_VARYING_CELLS // arms, _FEWEST_VARYING)), np.random.default_rng(0)
     varying = _Valuer(belief, people.take(few), belief.draw(rng, _DRAWS), actions, contact_cost)
     each = np.stack([centre.each(policy)[0] for policy in policies], axis=1)
     # Every draw for everyone would take too long, so a few people show how the draws differ from the centre.
     draws = np.stack([varying.each(policy[few]).mean(axis=1) for policy in policies], axis=1)
     draws += each.mean(axis=0) - each[few].mean(axis=0)
     # These people are themselves only a sample of the population.
-    luck = rng.standard_normal((_DRAWS, people.size)) / people.size
+    luck = rng.standard_normal((_DRAWS, people.size)) * np.sqrt(max(1 - people.size / out_of, 0)) / people.size
     draws += np.tensordot(luck - luck.mean(axis=0), each - each.mean(axis=0), 1)
 
     best, gains = draws[:, len(rising) - 1], draws[:, len(rising) - 1, 1] - draws[:, -1, 1]
@@ -125,7 +126,7 @@ def expected(
     )
 
 
-def _some(size: int, most: int) -> Ints:
+def some_rows(size: int, most: int) -> Ints:
     """Not every nth, which would follow any pattern in the list."""
     return np.sort(np.random.default_rng(0).choice(size, min(size, most), replace=False))
 
