@@ -51,18 +51,22 @@ def plan(
         budgets: Those to compare it with.
         amounts: The only payments that exist. By default those in the fit, if it has only a few.
         contact_cost: The cost of sending an offer.
-        control_share: By default, the least that reaches `power`.
+        control_share: By default, the least from 5% up that reaches `power`.
         correlation: Between two outcomes of one person, from 0 to 1. By default 0.3.
         power: The chance of showing an effect that you want.
     """
     if (fit is None) == (take_up is None):
-        raise IncentivaError("a plan needs either a fit or take_up, such as 0.10 at 0 and 0.14 at 5, but not both")
+        raise IncentivaError(
+            "a plan needs either a fit or take_up, such as 0.10 at 0 and 0.14 at 5, but not both"
+        )
     if unknown := set(reading) - set(Reading.__annotations__):
         raise TypeError(f"plan() got an unexpected keyword argument {min(unknown)!r}")
     terms = Terms(
         offers_each=whole("offers_each", offers_each, 1, _MOST_OFFERS_EACH),
         budget=None if budget is None else positive("budget", budget),
-        budgets=None if budgets is None else [positive("a budget", each) for each in floats("budgets", budgets).tolist()],
+        budgets=None
+        if budgets is None
+        else [positive("a budget", each) for each in floats("budgets", budgets).tolist()],
         contact_cost=number("contact_cost", contact_cost, low=0),
         control_share=None if control_share is None else number("control_share", control_share, 0, 0.9),
         correlation=_CORRELATION if correlation is None else number("correlation", correlation, 0, 1),
@@ -71,13 +75,17 @@ def plan(
     )
     if take_up is not None:
         if any(each is not None for each in (amounts, step, payable)):
-            raise IncentivaError("amounts, step and payable need a fit: without one, take_up names the amounts")
+            raise IncentivaError(
+                "amounts, step and payable need a fit: without one, take_up names the amounts"
+            )
         size = whole("without a fit, people", people)
         return make_plan(from_take_up(take_up, values, size, terms.contact_cost), terms)
     assert fit is not None
     fit = load_fit(fit)
     if isinstance(values, int | float):
         if len(fit.options) > 2:
-            raise IncentivaError(f"the fit has {len(fit.options)} options, so values must name those that have one")
+            raise IncentivaError(
+                f"the fit has {len(fit.options)} options, so values must name those that have one"
+            )
         values = {fit.options[1]: values}
     return make_plan(from_fit(fit, people, values, amounts, step, payable, reading), terms)

@@ -13,7 +13,17 @@ from incentiva.core.errors import IncentivaError
 if TYPE_CHECKING:
     from incentiva.evaluation.planning import LaunchPlan, Prospect
 
-_TERMS = "offers_each budget budgets amounts step contact_cost control_share correlation power".split()
+_TERMS = [
+    "offers_each",
+    "budget",
+    "budgets",
+    "amounts",
+    "step",
+    "contact_cost",
+    "control_share",
+    "correlation",
+    "power",
+]
 
 
 def add_commands(commands: argparse._SubParsersAction[argparse.ArgumentParser]) -> None:
@@ -28,15 +38,26 @@ def add_commands(commands: argparse._SubParsersAction[argparse.ArgumentParser]) 
     add("--take-up", metavar="0=10%,5=14%", help="without a fit: the share who act at each amount")
     add("--people", type=int, help="how many there are (default: as many as the list or the fit has)")
     add_offer_options(plan, needs_value=True)
-    add("--offers-each", type=int, default=1, metavar="N", help="how often each person is listed (default: 1)")
+    add(
+        "--offers-each", type=int, default=1, metavar="N", help="how often each person is listed (default: 1)"
+    )
     add("--budget", type=float, help="the one that you have in mind (default: the most worth spending)")
     add("--budgets", type=amounts, metavar="A,B", help="those to compare it with")
     add("--step", type=float, help="payments are multiples of this, such as 0.01")
     add("--payable", metavar="A,B", help="the options that may be paid (default: those paid in the fit)")
     add("--contact-cost", type=float, default=0.0, help="the cost of sending an offer (default: 0)")
-    add("--control-share", type=share, help="the share who never get an offer (default: the least that is enough)")
+    add(
+        "--control-share",
+        type=share,
+        help="the share who never get an offer (default: the least that is enough)",
+    )
     add("--correlation", type=float, help="between two outcomes of one person (default: 0.3)")
-    add("--power", type=share, default=0.8, help="the chance of showing an effect that you want (default: 0.8)")
+    add(
+        "--power",
+        type=share,
+        default=0.8,
+        help="the chance of showing an effect that you want (default: 0.8)",
+    )
     add("--json", action="store_true")
     add("--out", help="also write both tables to a .csv, .xlsx, .json or .parquet file")
     add_table_options(plan, dates=True)
@@ -49,9 +70,13 @@ def share(text: str) -> float:
 
 def _take_up(text: str) -> dict[float, float]:
     try:
-        pairs = [(float(amount), share(rate)) for amount, rate in (pair.split("=") for pair in text.split(","))]
+        pairs = [
+            (float(amount), share(rate)) for amount, rate in (pair.split("=") for pair in text.split(","))
+        ]
     except ValueError:
-        raise IncentivaError(f"--take-up must be AMOUNT=SHARE pairs, such as 0=10%,5=14%, not {text!r}") from None
+        raise IncentivaError(
+            f"--take-up must be AMOUNT=SHARE pairs, such as 0=10%,5=14%, not {text!r}"
+        ) from None
     if len(dict(pairs)) < len(pairs):
         raise IncentivaError(f"--take-up has an amount twice: {text!r}")
     return dict(pairs)
@@ -130,5 +155,7 @@ def _print(plan: LaunchPlan) -> None:
             text_columns=0,
         )
     if plan.least_lift:
-        say(f"\nThe least rise in take-up that this campaign would show is {100 * plan.least_lift:.2g} points.")
+        say(
+            f"\nThe least rise in take-up that this campaign would show is {100 * plan.least_lift:.2g} points."
+        )
     say("\nIt assumes:\n" + "\n".join(f"- {each}" for each in plan.assumptions))

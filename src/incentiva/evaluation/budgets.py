@@ -110,7 +110,9 @@ def expected(
     draws = np.stack([varying.each(policy[few]).mean(axis=1) for policy in policies], axis=1)
     draws += each.mean(axis=0) - each[few].mean(axis=0)
     # These people are themselves only a sample of the population.
-    luck = rng.standard_normal((_DRAWS, people.size)) * np.sqrt(max(1 - people.size / out_of, 0)) / people.size
+    luck = (
+        rng.standard_normal((_DRAWS, people.size)) * np.sqrt(max(1 - people.size / out_of, 0)) / people.size
+    )
     draws += np.tensordot(luck - luck.mean(axis=0), each - each.mean(axis=0), 1)
 
     best, gains = draws[:, len(rising) - 1], draws[:, len(rising) - 1, 1] - draws[:, -1, 1]

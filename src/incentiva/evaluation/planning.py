@@ -18,6 +18,8 @@ _BUDGET_SHARES = 0.1, 0.25, 0.5, 0.75, 1.0
 _CONTROL_SHARES = 0.01, 0.02, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5
 # For when no share is enough: it still bounds the effect, and gives up little.
 _USUAL_CONTROL_SHARE = 0.1
+# Fewer might show a large effect, but would leave the profit very uncertain.
+_LEAST_ADVISED_SHARE = 0.05
 
 
 class Terms(NamedTuple):
@@ -42,8 +44,9 @@ class Figure:
     high: float | None
 
     def __str__(self) -> str:
-        places = 0 if max(abs(self.estimate), abs(self.low or 0), abs(self.high or 0)) >= 100 else 1
-        estimate, low, high = (f"{round(each or 0, places) + 0:,.{places}f}" for each in asdict(self).values())
+        size = max(abs(self.estimate), abs(self.low or 0), abs(self.high or 0))
+        places = int(1e-6 < size < 10)
+        estimate, low, high = (f"{each or 0:z,.{places}f}" for each in asdict(self).values())
         return estimate if self.low is None else f"{estimate} ({low} to {high})"
 
 
@@ -111,7 +114,9 @@ class LaunchPlan:
     notes: list[str]
 
     def __str__(self) -> str:
-        return "\n".join([*self.answer, *self.notes, "It assumes:", *(f"- {each}" for each in self.assumptions)])
+        return "\n".join(
+            [*self.answer, *self.notes, "It assumes:", *(f"- {each}" for each in self.assumptions)]
+        )
 
     def to_dict(self) -> dict[str, object]:
         """As `incentiva plan --json` prints it."""
@@ -166,13 +171,15 @@ class _Planner(NamedTuple):
 
 def make_plan(premises: Premises, terms: Terms) -> LaunchPlan:
     out_of = premises.people if premises.is_listed else math.inf
-    found = expected(premises.belief, premises.sample, premises.payable, terms.contact_cost, terms.level, out_of)
+    found = expected(
+        premises.belief, premises.sample, premises.payable, terms.contact_cost, terms.level, out_of
+    )
     planner, share = _Planner(premises, terms, found), terms.control_share
     shares = sorted({*_CONTROL_SHARES, *([] if share is None else [share])})
     by_share = [planner.prospect(terms.budget, each) for each in shares]
     if share is None:
         enough = (each.control_share for each in by_share if each.power >= terms.power)
-        share = next(enough, _USUAL_CONTROL_SHARE)
+        share = next((each for each in enough if each >= _LEAST_ADVISED_SHARE), _USUAL_CONTROL_SHARE)
     chosen, most = by_share[shares.index(share)], planner.total(found.best.spend, share).estimate
     budgets = terms.budgets or [_round(each * most, up=each == 1) for each in _BUDGET_SHARES if most]
     budgets = sorted({*budgets, *([] if terms.budget is None else [terms.budget])})
@@ -208,7 +215,9 @@ def amount(money: float) -> str:
     return str(Figure(money, None, None))
 
 
-def _on_profit(planner: _Planner, chosen: Prospect, most: float, flat: dict[str, float], gain: Figure) -> list[str]:
+def _on_profit(
+    planner: _Planner, chosen: Prospect, most: float, flat: dict[str, float], gain: Figure
+) -> list[str]:
     if not most:
         return ["No offer is expected to earn more than it costs, so the best budget is 0."]
     said = [
@@ -228,7 +237,10 @@ def _on_profit(planner: _Planner, chosen: Prospect, most: float, flat: dict[str,
         return [*said, *(f"Without a budget, the best offer is {each:g}." for each in flat.values())]
     offer = ", ".join(f"{each:g} on {option}" for option, each in flat.items()) or "nothing"
     if gain.low or gain.high:
-        return [*said, f"Without a budget, personal offers earn {gain} more than the best offer for all, {offer}."]
+        return [
+            *said,
+            f"Without a budget, personal offers earn {gain} more than offering everyone {offer}, the best flat offer.",
+        ]
     return [*said, f"Without a budget, the best offer is the same for all: {offer}."]
 
 
@@ -239,11 +251,20 @@ def _on_proof(planner: _Planner, chosen: Prospect, by_share: list[Prospect]) -> 
     said = [
         f"With {100 * share:g}% of the {planner.premises.people:,} people as controls, who get no offer, the chance "
         f"of showing that offers raise take-up (from {baseline:.1%} to {baseline + chosen.lift:.1%}) is "
-        f"{chance(chosen.power)}. The controls give up {amount(chosen.profit_given_up)} of profit."
+        f"{chance(chosen.power)}.",
+        f"The controls give up {amount(chosen.profit_given_up)} of profit."
+        if chosen.profit_given_up > 1e-9 * abs(chosen.extra_profit.estimate)
+        else "The controls give up no profit, since the budget cannot reach everyone anyway.",
     ]
+    if not share:
+        said = ["Without controls, who get no offer, the campaign cannot measure its effect."]
     if chosen.power < wanted:
         enough = next((each.control_share for each in by_share if each.power >= wanted), None)
-        ways = [f"{chosen.people_needed:,} people, with as much to spend on each"] if chosen.people_needed else []
+        ways = (
+            [f"{chosen.people_needed:,} people, with as much to spend on each"]
+            if chosen.people_needed
+            else []
+        )
         ways += [f"{100 * enough:g}% as controls"] if enough else []
         if ways:
             said.append(f"A chance of {wanted:.0%} takes {', or '.join(ways)}.")
@@ -263,7 +284,9 @@ def chance(power: float) -> str:
 
 def _assumptions(premises: Premises, terms: Terms) -> list[str]:
     offers = "one offer" if terms.offers_each == 1 else f"{terms.offers_each:,} offers"
-    cost = f"Sending one costs {terms.contact_cost:g}." if terms.contact_cost else "Sending one costs nothing."
+    cost = (
+        f"Sending one costs {terms.contact_cost:g}." if terms.contact_cost else "Sending one costs nothing."
+    )
     repeats = (
         f"A later offer works as well as the first. One person's outcomes have a correlation of {terms.correlation:g}, "
         f"so {offers} show as much as {terms.offers_each / (1 + (terms.offers_each - 1) * terms.correlation):.1f} "

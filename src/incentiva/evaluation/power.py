@@ -51,5 +51,7 @@ class Trial(NamedTuple):
     def least_effect(self, people: int, power: float) -> float | None:
         """The least rise in take-up that these people would show, to a ten-thousandth of a point."""
         effects = range(int((1 - self.baseline) * 1e6) + 1)
-        least = bisect.bisect_left(effects, power, key=lambda each: self._replace(effect=each / 1e6).power(people))
+        least = bisect.bisect_left(
+            effects, power, key=lambda each: self._replace(effect=each / 1e6).power(people)
+        )
         return least / 1e6 if least < len(effects) else None

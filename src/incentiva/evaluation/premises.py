@@ -76,7 +76,9 @@ def from_take_up(take_up: Mapping[float, float], value: object, people: int, con
     utility = _StatedUtility(amounts, np.log(chances / (1 - chances)))
     certain = Posterior(np.zeros(1), np.zeros((1, 1)), np.zeros((1, 0)))
     belief = Belief(utility, certain, np.array([0, worth]), amounts, levels_are_exact=True)
-    listed = ", ".join(f"{100 * share:.4g}% with {amount:g}" for amount, share in zip(amounts[1:], shares[1:]))
+    listed = ", ".join(
+        f"{100 * share:.4g}% with {amount:g}" for amount, share in zip(amounts[1:], shares[1:])
+    )
     assumptions = [
         f"Take-up is {100 * shares[0]:.4g}% with no offer, and {listed}. These are your figures, taken as exact, "
         "so the plan has no ranges. No other amount is considered.",
@@ -122,7 +124,9 @@ def from_fit(
         raise IncentivaError("every option has the same value, so no offer can gain anything: check `values`")
     may_pay = fit.payable(payable)
     if len(untried := np.flatnonzero(may_pay & ~fit.payable())):
-        raise IncentivaError(f"the fit has no payment on {fit.options[untried[0]]}, so it cannot plan for one")
+        raise IncentivaError(
+            f"the fit has no payment on {fit.options[untried[0]]}, so it cannot plan for one"
+        )
 
     belief, covered, notes = _within_the_data(fit, values, amounts, step, personal)
     assumptions = [
@@ -153,9 +157,13 @@ def _within_the_data(
     belief, notes = fit.belief(values, amounts, step, personal), []
     is_covered = belief.levels <= most * _NEARLY
     if is_covered.sum() < 2:
-        raise IncentivaError(f"the fit says nothing of payments above {most:g}, and every amount is above that")
+        raise IncentivaError(
+            f"the fit says nothing of payments above {most:g}, and every amount is above that"
+        )
     if belief.levels_are_exact and not is_covered.all():
-        notes.append(f"Left out, since the fit has no payment above {most:g}: {_listed(belief.levels[~is_covered])}.")
+        notes.append(
+            f"Left out, since the fit has no payment above {most:g}: {_listed(belief.levels[~is_covered])}."
+        )
     belief.levels = belief.levels[is_covered]
     covered = (
         f"The amounts are {_listed(belief.levels[1:])}."
