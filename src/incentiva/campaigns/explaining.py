@@ -64,6 +64,8 @@ class Feature(TypedDict):
     name: str
     value: str | float | dict[str, float] | None
     option: str
+    #: The payment whose effect `on_response` is about.
+    payment: str
     on_take_up: Range
     on_response: Range
     sentence: str
@@ -115,7 +117,7 @@ def explain(ledger: Ledger, offer_id: str, *, now: bool = False) -> Explanation:
         payments=_exact(settings, payments),
         choice=settings.options[choice] if choice >= 0 else None,
         paid=str(to_decimal(ledger.paid_for(offer)[0], settings.step)),
-        sentence=_sentence(settings, payments, withheld, reasons, batch["controls_last"], is_erased),
+        sentence=_sentence(settings, payments, withheld, reasons, batch, is_erased),
         reasons=reasons,
         withheld=None if withheld is None else _exact(settings, withheld),
         probability=row["probability"],
@@ -202,17 +204,20 @@ def _sentence(
     payments: Ints,
     withheld: Ints | None,
     reasons: list[str],
-    controls_last: bool,
+    batch: Mapping[str, object],
     is_erased: bool,
 ) -> str:
     offered = f"This person was offered {_in_words(settings, payments)}"
     if "control" in reasons:
-        who = "people who never get an offer" if controls_last else "people who got no offer in this batch"
-        otherwise = (
-            ""
-            if withheld is None
-            else f" Otherwise the offer would have been {_in_words(settings, withheld)}."
+        who = (
+            "people who never get an offer"
+            if batch["controls_last"]
+            else "people who got no offer in this batch"
         )
+        otherwise = ""
+        if withheld is not None:
+            anyway = "" if withheld.max() > 0 else " too"
+            otherwise = f" Otherwise the offer would have been {_in_words(settings, withheld)}{anyway}."
         return f"{offered}, as a control: one of the {who}, picked at random to measure what offers do.{otherwise}"
     if "not_recorded" in reasons:
         return f"{offered}. " + (
@@ -224,6 +229,8 @@ def _sentence(
         return f"{offered}, because {', and '.join(causes)}."
     if "principal" in reasons:
         return f"{offered}, as the principal {settings.principal['type']} chose. No cap or budget changed it."
+    if batch["learned"] == 0:
+        return f"{offered}: the campaign's first guess, made before any of its batches was complete."
     if payments.max() > 0:
         return f"{offered}: the campaign's best guess at what would earn most."
     return f"{offered}: by the campaign's best guess, no offer would earn more than it cost."
@@ -316,9 +323,8 @@ def _add_figures(result: Explanation, ledger: Ledger, offer: Offers, planned: In
         usual = tallies.paid_sum[option] / max(tallies.paid_people[option], 1)
         reference[option] = best[option] / UNIT or belief.levels[np.abs(belief.levels - usual).argmin()]
     others = knowledge.evidence.recent.sample(max(OTHERS_CELLS // arms, _FEWEST_OTHERS))
-    shown = settings.shown(round(reference[option] * UNIT / settings.step) * settings.step)
     result["features"] = [
-        _feature(settings, listed, each, settings.options[option], shown)
+        _feature(settings, listed, each, settings.options[option], round(reference[option] * UNIT))
         for each in influences(belief, person, others, option, reference, LEVEL)
     ]
 
@@ -345,14 +351,14 @@ def _range(interval: Interval, place: tuple[int, ...] = ()) -> Range:
     return Range(estimate=estimate, low=low, high=high)
 
 
-def _feature(settings: Settings, person: People, found: Influence, option: str, payment: str) -> Feature:
+def _feature(settings: Settings, person: People, found: Influence, option: str, payment: int) -> Feature:
     name, value = settings.features[found.feature], _cell(settings, person, found.feature)
     effects = (
         (found.on_take_up, "take-up with no offer is", ("lower", "higher")),
-        (found.on_response, f"an offer of {payment} adds", ("less", "more")),
+        (found.on_response, f"an offer of {settings.shown(payment)} adds", ("less", "more")),
     )
     said = ", and ".join(
-        f"{subject} {100 * abs(effect.estimate):.1f} points {words[direction(effect) > 0]}"
+        f"{subject} {100 * abs(effect.estimate):.1f} points {words[direction(effect) > 0]} than usual"
         for effect, subject, words in effects
         if direction(effect)
     )
@@ -360,9 +366,10 @@ def _feature(settings: Settings, person: People, found: Influence, option: str, 
         name=name,
         value=value,
         option=option,
+        payment=str(to_decimal(payment, settings.step)),
         on_take_up=_range(found.on_take_up),
         on_response=_range(found.on_response),
-        sentence=f"{name} is {_cell_in_words(value)}: {said} than with other people's {name}.",
+        sentence=f"{name} is {_cell_in_words(value)}, so {said}.",
     )
 
 
@@ -380,5 +387,7 @@ def _cell(settings: Settings, person: People, feature: int) -> str | float | dic
 
 def _cell_in_words(value: str | float | Mapping[str, float] | None) -> str:
     if isinstance(value, Mapping):
-        return ", ".join(f"{cell:.10g} on {option}" for option, cell in value.items())
-    return "blank" if value is None else value if isinstance(value, str) else f"{value:.10g}"
+        return ", ".join(f"{_cell_in_words(cell)} on {option}" for option, cell in value.items())
+    if value is None or isinstance(value, str):
+        return value or "blank"
+    return f"{value:,.0f}" if abs(value) >= 1e5 else f"{value:,.6g}"

@@ -5,7 +5,6 @@ interval is of what the recommended offers are worth. Letting each draw choose i
 knowledge that nobody has.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -54,6 +53,7 @@ class Expected:
     """
     Attributes:
         curve: The best personal offers, as arrays in order of spend: from nothing to a little past `best`.
+        money_weights: At each point of the curve, the value that one more unit of spend brings. It is 1 at `best`.
         best: The best personal offers without a budget. Its spend is the most worth spending.
         flat_offer: The payment on each option that is best if everyone must get the same.
         flat: What that is worth.
@@ -62,6 +62,7 @@ class Expected:
     """
 
     curve: Returns
+    money_weights: Floats
     best: Returns
     flat_offer: Floats
     flat: Returns
@@ -101,7 +102,8 @@ def expected(
     flat = _best_flat(prospects, belief.levels)
     if centre.mean(flat * people.available)[1] <= 0:
         flat = np.zeros_like(flat)
-    policies = [*rising, *lavish, flat * people.available]
+    points = [*rising, *lavish]
+    policies = [*(point.policy for point in points), flat * people.available]
 
     few, rng = some_rows(people.size, max(_VARYING_CELLS // arms, _FEWEST_VARYING)), np.random.default_rng(0)
     varying = _Valuer(belief, people.take(few), belief.draw(rng, _DRAWS), actions, contact_cost)
@@ -118,6 +120,7 @@ def expected(
     best, gains = draws[:, len(rising) - 1], draws[:, len(rising) - 1, 1] - draws[:, -1, 1]
     return Expected(
         curve=Returns.of(draws[:, :-1], level),
+        money_weights=np.array([point.weight for point in points]),
         best=Returns.of(best, level),
         flat_offer=belief.levels[flat],
         flat=Returns.of(draws[:, -1], level),
@@ -166,17 +169,19 @@ class _Point(NamedTuple):
     spend: float
     profit: float
     policy: Ints
+    weight: float
 
 
-def _frontier(prospects: Prospects, centre: _Valuer) -> tuple[Sequence[Ints], Sequence[Ints]]:
+def _frontier(prospects: Prospects, centre: _Valuer) -> tuple[list[_Point], list[_Point]]:
     """The policies that a paced campaign would follow: up to the best spend, and past it."""
 
     def at(weight: float) -> _Point:
         pace, rounds = Pace(centre.contact_cost, (weight, weight)), np.arange(len(prospects.draws))
         policy = np.searchsorted(centre.levels, pace.offers(prospects, centre.levels, rounds))
-        return _Point(*centre.mean(policy)[:2], policy)
+        spend, profit = centre.mean(policy)[:2]
+        return _Point(spend, profit, policy, weight)
 
-    nothing, best = _Point(0.0, 0.0, np.zeros_like(prospects.top_levels)), at(1.0)
+    nothing, best = _Point(0.0, 0.0, np.zeros_like(prospects.top_levels), np.inf), at(1.0)
     points, gaps = ([nothing, best], [(nothing, best)]) if best.spend else ([nothing], [])
     for _ in range(_MOST_SEARCHES):
         if not gaps:
@@ -193,7 +198,7 @@ def _frontier(prospects: Prospects, centre: _Valuer) -> tuple[Sequence[Ints], Se
         if beyond[-1].spend <= _FAR_ENOUGH * best.spend and (point := at(weight)).spend > beyond[-1].spend:
             beyond.append(point)
     points.sort(key=lambda point: point.spend)
-    return [point.policy for point in points], [point.policy for point in beyond[1:]]
+    return points, beyond[1:]
 
 
 def _best_flat(prospects: Prospects, levels: Floats) -> Ints:

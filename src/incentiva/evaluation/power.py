@@ -5,12 +5,11 @@ import math
 from statistics import NormalDist
 from typing import NamedTuple
 
+from incentiva.evaluation.experiment import FEWEST_PEOPLE
 from incentiva.evaluation.sequences import reach_in_errors
 
 #: A test that needs more people than this cannot be run.
 MOST_PEOPLE = 10**9
-# With fewer in either group, the campaign gives no verdict.
-_FEWEST_IN_A_GROUP = 30
 
 
 class Trial(NamedTuple):
@@ -29,20 +28,20 @@ class Trial(NamedTuple):
     correlation: float = 0.0
     level: float = 0.9
 
-    def error(self, people: int) -> float:
-        """The standard error of the difference between the two groups' take-up."""
-        offered, share = min(max(self.baseline + self.effect, 0), 1), self.control_share
-        variance = offered * (1 - offered) / (1 - share) + self.baseline * (1 - self.baseline) / share
-        design_effect = 1 + (self.offers_each - 1) * self.correlation
-        return math.sqrt(variance * design_effect / (people * self.offers_each))
-
     def power(self, people: int) -> float:
         """The chance that the interval of extra actions lies above zero once all offers have their outcomes."""
-        if people * min(self.control_share, 1 - self.control_share) < _FEWEST_IN_A_GROUP or self.effect <= 0:
+        share, offers = self.control_share, people * self.offers_each
+        if people * min(share, 1 - share) < FEWEST_PEOPLE or self.effect <= 0:
             return 0.0
-        offers = people * self.offers_each
-        reach = reach_in_errors(offers, offers, self.control_share, self.level)
-        return NormalDist().cdf(self.effect / max(self.error(people), 1e-300) - reach)
+        of_controls, of_others = (p * (1 - p) for p in (self.baseline, min(self.baseline + self.effect, 1)))
+        design_effect = 1 + (self.offers_each - 1) * self.correlation
+        # Near no effect, the interval takes the controls to vary at least as much as the others do.
+        error, cautious_error = (
+            math.sqrt((of_others / (1 - share) + variance / share) * design_effect / offers)
+            for variance in (of_controls, max(of_controls, of_others))
+        )
+        threshold = reach_in_errors(offers, offers, share, self.level) * cautious_error
+        return NormalDist().cdf((self.effect - threshold) / max(error, 1e-300))
 
     def people_needed(self, power: float) -> int | None:
         needed = bisect.bisect_left(range(MOST_PEOPLE), power, key=self.power)
