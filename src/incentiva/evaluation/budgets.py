@@ -159,7 +159,7 @@ class _Valuer:
         spend = np.einsum("dnk,nk->dn", chances, self.levels[policy]) + self.contact_cost * is_paid
         profit = np.einsum("dnk,dnk->dn", chances, self._values) - self._unpaid_value - spend
         figures = np.broadcast_arrays(spend, profit, (chances - self.unpaid) @ self._actions, is_paid)
-        return np.stack(figures, axis=-1) * is_paid[:, None]
+        return np.stack(figures, axis=-1) * np.reshape(is_paid, (-1, 1))
 
     def mean(self, policy: Ints) -> Floats:
         return self.each(policy).mean(axis=(0, 1))
