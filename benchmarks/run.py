@@ -18,6 +18,10 @@ PARTS = [
     "personal",
     "campaigns",
     "programmes",
+    "answers",
+    "evaluation",
+    "targeted",
+    "whatif",
     "interfaces",
 ]
 

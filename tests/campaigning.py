@@ -10,7 +10,9 @@ import numpy as np
 import polars as pl
 import sqlalchemy as sa
 
+from incentiva.campaigns.outlook import outlook_of
 from incentiva.campaigns.storage.location import locate
+from incentiva.campaigns.summary import Findings
 
 SETTINGS = {"options": ["peak", "off_peak"], "horizon": 2000, "max_payment": 3, "budget": 2000, "seed": 1}
 SETTINGS |= {"values": {"peak": 0, "off_peak": 3}}
@@ -77,6 +79,11 @@ COUPON |= {"principal": {"type": "fixed-offer", "payments": [0, 5]}}
 
 def coupons(offered):
     return offered.table.filter(option="buy")["payment"].cast(float).to_numpy()
+
+
+def outlook(campaign):
+    with campaign._reading() as ledger:
+        return outlook_of(Findings(ledger))
 
 
 def pass_time(db, seconds):

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 import pytest
 import sqlalchemy as sa
-from campaigning import SETTINGS, answers, names, rebates, sql
+from campaigning import SETTINGS, answers, names, outlook, rebates, sql
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -97,7 +97,7 @@ def test_a_long_list_mixes_prices_with_text_and_blanks(new):
         prices = np.r_[np.nan, np.nan, np.random.default_rng(week).random(198) if week else np.ones(198)]
         campaign.record(answers(campaign.offer(listed.with_columns(price=prices), str(week))))
     np.testing.assert_equal(campaign.export()["offers"]["feature price"][-200:].to_numpy(), prices)
-    assert np.isfinite(campaign.impact()[1].estimates.take_up.estimate).all()
+    assert np.isfinite(outlook(campaign).estimates.take_up.estimate).all()
 
 
 def test_a_contextual_principal_needs_numbers(new):
@@ -157,7 +157,7 @@ def test_a_baseline_learns_from_the_values(new):
 def test_the_best_offer_is_an_amount(new):
     campaign = new(amounts=[0.4, 0.9, 2], budget=None)
     campaign.record(answers(campaign.offer(names(600), "one")))
-    assert set(np.ravel(campaign.impact()[1].estimates.best_offer)) <= {0, 0.4, 0.9, 2}
+    assert set(np.ravel(outlook(campaign).best_offer)) <= {0, 0.4, 0.9, 2}
 
 
 def test_suspects_are_named_by_row_and_in_the_report(command):

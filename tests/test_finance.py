@@ -10,7 +10,7 @@ from pathlib import Path
 import polars as pl
 import pytest
 import sqlalchemy as sa
-from campaigning import COUPON, SETTINGS, engine, kill_after, ledger, names, pass_time, sql
+from campaigning import COUPON, SETTINGS, engine, kill_after, ledger, names, outlook, pass_time, sql
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -142,7 +142,7 @@ def test_erasure_leaves_no_trace_and_keeps_the_totals(new_db, principal):
     assert not any(trace in stored_bytes(db) + model for trace in traces)
     assert campaign.status() == before and not campaign.verify()
     assert campaign.export()["offers"].filter(offer_id=open_id)["feature spend"].null_count() == 2
-    assert campaign.offer(listed.tail(-1), "two").is_repeat and campaign.impact()[1].estimates.people == 59
+    assert campaign.offer(listed.tail(-1), "two").is_repeat and outlook(campaign).estimates.people == 59
     with pytest.raises(inc.IncentivaError, match="1 are erased"):
         campaign.offer(listed, "two")
     assert campaign.record([{"offer_id": open_id, "person": "zora@x.org", "choice": "buy"}]).new == 1

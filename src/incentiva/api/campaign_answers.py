@@ -1,17 +1,16 @@
 """What a campaign has achieved, and why."""
 
 from incentiva.api.campaign_access import CampaignAccess
-from incentiva.campaigns.impact import Impact, measure
-from incentiva.campaigns.status import Status, status_of
+from incentiva.campaigns.summary import Findings, Summary
 from incentiva.io.files import FilePath
 from incentiva.io.outputs import save
 
 
 class CampaignAnswers(CampaignAccess):
-    def impact(self) -> tuple[Status, Impact]:
-        """The status and the report's figures, at one moment."""
+    def summary(self) -> Summary:
+        """Whether the offers have made money, what an extra action cost, and what to do next."""
         with self._reading() as ledger:
-            return status_of(ledger), measure(ledger)
+            return Findings(ledger).summary
 
     def report(self, out: FilePath) -> None:
         """Write the report as one self-contained HTML page."""
@@ -20,7 +19,7 @@ class CampaignAnswers(CampaignAccess):
         target = self._files.checked(out, (".html", ".htm"))
         with self._reading() as ledger:
             save(
-                {target: campaign_page(status_of(ledger), measure(ledger))},
+                {target: campaign_page(Findings(ledger))},
                 self._notify,
                 self._files.origin(ledger, "report"),
             )

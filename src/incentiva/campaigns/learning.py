@@ -22,6 +22,7 @@ from incentiva.campaigns.storage import schema
 from incentiva.campaigns.storage.ledger import Ledger, Offers
 from incentiva.io.own_code import names_code
 from incentiva.primitives.streams import child_seed
+from incentiva.principals.population.learner import PopulationPrincipal
 from incentiva.principals.protocol import SILENT, Outcomes, Principal, Standing
 
 
@@ -63,6 +64,14 @@ def current_principal(
     if kept and bookmark.settled < ledger.totals["settled"]:
         ledger.drop_states(keeping=kept)
     return principal
+
+
+def population_model(ledger: Ledger) -> PopulationPrincipal:
+    """Whichever principal makes the offers, what is said of take-up is this model's."""
+    own = ledger.settings.principal
+    model = current_principal(ledger, own if own["type"] == "population" else {"type": "population"})
+    assert isinstance(model, PopulationPrincipal)
+    return model
 
 
 def remember_plans(ledger: Ledger, principal: Principal) -> None:

@@ -51,6 +51,13 @@ def with_currency(amount: Decimal | str, currency: str | None) -> str:
     return f"-{currency}{text[1:]}" if text.startswith("-") else currency + text
 
 
+def rough(figure: float, currency: str | None = None) -> str:
+    """An estimate, to three digits: more would claim too much."""
+    figure = float(f"{figure:.3g}") + 0.0
+    decimals = 0 if abs(figure) >= 100 or not figure else 2 if currency or abs(figure) < 10 else 1
+    return with_currency(f"{figure:,.{decimals}f}" if abs(figure) >= 0.01 else f"{figure:.2g}", currency)
+
+
 def total(units: np.ndarray) -> int:
     """A sum that cannot overflow."""
     return sum(units.tolist())

@@ -31,6 +31,7 @@ def add_commands(commands: argparse._SubParsersAction) -> None:
     step("init", "make a campaign from a TOML file").add_argument("settings", help="the TOML file")
     _add_weekly_steps(step)
     step("status", "show counts and money").add_argument("--json", action="store_true")
+    step("summary", "say whether the offers have made money").add_argument("--json", action="store_true")
     step("report", "write the HTML report").add_argument("--out", default="report.html")
     for module in (evaluate, audit, explain):
         module.add_steps(step)

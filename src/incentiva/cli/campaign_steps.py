@@ -1,5 +1,6 @@
 """What each step of `incentiva campaign` does, and says."""
 
+import functools
 import json
 import os
 from argparse import Namespace
@@ -9,7 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from incentiva.api.campaign import Campaign
-from incentiva.campaigns.money import UNIT, with_currency
+from incentiva.campaigns.money import UNIT, rough, with_currency
+from incentiva.campaigns.summary import Range
 from incentiva.cli.fit import table_options
 from incentiva.cli.text import say
 from incentiva.core.errors import IncentivaError
@@ -198,6 +200,38 @@ def _status(campaign: Campaign, options: Namespace) -> None:
     if status["paid_out"]:
         say(f"Payouts have held {_money(campaign, status['paid_out'])}.")
     _print_money(campaign)
+
+
+@_step
+def _summary(campaign: Campaign, options: Namespace) -> None:
+    summary = campaign.summary()
+    if options.json:
+        say(json.dumps(summary))
+        return
+    money = functools.partial(rough, currency=campaign.settings.currency)
+    figures: list[tuple[str, str, Range | None, Callable[[float], str]]] = [
+        ("Extra profit", "extra_profit", summary["extra_profit"], money),
+        ("Extra actions", "extra_actions", summary["extra_actions"], rough),
+        ("Return on spend", "return_on_spend", summary["return_on_spend"], "{:+,.0%}".format),
+        ("Cost of an extra action", "cost_per_extra_action", summary["cost_per_extra_action"], money),
+        ("Paid anyway", "paid_anyway", summary["paid_anyway"], money),
+    ]
+    say(f"{summary['answer']}\n")
+    for label, key, each, shown in figures:
+        if each is None:
+            say(f"  {label:<25}cannot be told yet")
+        else:
+            basis = "measured against controls" if summary["basis"][key] == "measured" else "modelled"
+            say(
+                f"  {label:<25}{shown(each['estimate'])} ({shown(each['low'])} to {shown(each['high'])}), {basis}"
+            )
+    say(
+        f"\nFrom {summary['offers']:,} offers to {_people(summary['people'])}, which cost {money(summary['spend'])}. "
+        "Ranges are at 90%, however often you look."
+    )
+    for note in summary["notes"]:
+        say(note)
+    say(f"\nNext: {summary['next_step']}")
 
 
 @_step
