@@ -14,7 +14,7 @@ import incentiva as inc
 from incentiva.campaigns.storage.ledger import Ledger
 from incentiva.choice.data import People
 from incentiva.principals.catalogue import PRINCIPALS, SETTINGS, make_principal
-from incentiva.principals.protocol import Outcomes, Standing, beyond_budget
+from incentiva.principals.protocol import Outcomes, Standing, room_for_each
 from incentiva.studies.declarations import GAMES
 
 OPTIONS, VALUES, SIZE = ["a", "b", "c"], np.array([0.0, 2.0, 0.5]), 30
@@ -176,4 +176,6 @@ def test_a_class_of_your_own_runs_in_a_campaign(tmp_path, monkeypatch):
 @given(st.lists(st.integers(0, 10**18), min_size=1, max_size=30), st.integers(0, 10**18))
 def test_the_budget_is_cut_exactly_where_a_plain_sum_passes_it(amounts, budget):
     expected = [sum(amounts[: person + 1]) > budget for person in range(len(amounts))]
-    assert beyond_budget(np.array(amounts)[:, None], budget).tolist() == expected
+    assert (amounts > room_for_each(np.array(amounts)[:, None], budget)).tolist() == [
+        is_beyond and amount > 0 for is_beyond, amount in zip(expected, amounts)
+    ]

@@ -45,7 +45,7 @@ def decide(
     limits = settings.rounded_down(allowed.limits)
     if listed.bases is not None:
         limits = _on_percents(limits[:, None], limits, listed.bases, settings)[:, 0]
-    standing = _standing(ledger, limits)._replace(controls=control, wants_motives=True)
+    standing = _standing(ledger, limits)._replace(controls=control, is_logged=True)
     forecast = forecast_of(ledger, principal, standing)
     if forecast and not principal.remembers_plans:
         plan = forecast.planned(lambda each: principal.plan(people, each), people)
@@ -58,7 +58,7 @@ def decide(
         room *= ~forecast.beyond(people, payments / UNIT)
     elif ledger.uncommitted is not None:
         left = ledger.uncommitted - ledger.totals["claimed"]
-        room = room_for_each(payments, left, settings.contact_cost).clip(0).astype(np.int64)
+        room = room_for_each(payments, left, settings.contact_cost)
     is_beyond = wanted.max(axis=1) > room
     is_altered = is_cut | is_beyond | (control & wanted.any(axis=1))
     wanted[is_beyond] = payments[is_beyond] = 0
@@ -66,7 +66,7 @@ def decide(
         np.where(people.available, payments, -1),
         [None if altered else intent for intent, altered in zip(plan.intents or [], is_altered)],
         np.where(people.available, wanted, -1),
-        plan.lottery and _probabilities(plan.lottery, listed, limits, room, control, settings),
+        _probabilities(plan.lottery(), listed, limits, room, control, settings) if plan.lottery else None,
         _reasons(plan, allowed, is_cut, is_beyond, settings),
         state_version(principal),
     )

@@ -12,7 +12,7 @@ from incentiva.core.columns import Column
 from incentiva.io.tables.dates import iso_times
 
 
-def _readable(column: Column) -> pl.Series:
+def readable(column: Column) -> pl.Series:
     """Numbers if it has nothing else. Otherwise text: labels as they were typed, and dates as ISO."""
     numbers = pl.Series(column.numbers, nan_to_null=True)
     if column.codes is None and not column.is_date:
@@ -38,7 +38,7 @@ def ledger_tables(ledger: Ledger) -> dict[str, pl.DataFrame]:
         column = listed.columns[feature].take(people) if listed.size else Column(np.zeros(0))
         if listed.features.size:
             column = column._replace(numbers=listed.features[people, options, feature])
-        cells[f"feature {name}"] = _readable(column)
+        cells[f"feature {name}"] = readable(column)
     if len(erased := are_erased(offers.rows["person"]).gather(people).arg_true()):
         cells = {name: column.scatter(erased, None) for name, column in cells.items()}
     is_chosen = offers.choices[people] == options

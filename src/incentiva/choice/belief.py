@@ -133,7 +133,10 @@ class Belief:
     def prospects(self, people: People, draws: Draws, which: Ints, top_levels: Ints) -> Prospects:
         """Person i as draw `which[i]` sees that person. With one more axis, each draw sees everyone."""
         if which.size < len(draws.parameters):
-            draws, which = Draws(*(array[which] for array in draws)), np.arange(len(which))
+            draws, which = (
+                Draws(*(array[which.ravel()] for array in draws)),
+                np.arange(which.size).reshape(which.shape),
+            )
         base, weights = self.utility.effects(people, draws.parameters, which)
         arms = base.shape[-1]
 

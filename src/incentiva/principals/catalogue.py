@@ -102,6 +102,7 @@ class _Population(_Paying):
     step: Positive | None = None
     amounts: Unchecked = None
     overspend_risk: NotNegative = 0.0
+    least_probability: float | None = None
     payable: Unchecked = None
     noise: NotNegative | None = None
     start: Unchecked = None

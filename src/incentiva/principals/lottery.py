@@ -15,6 +15,13 @@ _FEW_CELLS = 20_000
 Terms = Callable[[Floats, Ints], np.ndarray]
 
 
+def uniforms(seed: int, first: int, count: int) -> Floats:
+    """A stretch of one endless random sequence, so that there is no random state to store."""
+    stream = np.random.PCG64(seed)
+    stream.advance(first)
+    return np.random.Generator(stream).random(count)
+
+
 class Lottery(NamedTuple):
     """People of one kind hold the same tickets. Several tickets may bear the same offer."""
 
@@ -31,6 +38,9 @@ class Lottery(NamedTuple):
     @property
     def payments(self) -> Floats:
         return self.offers[self.kinds, self.drawn]
+
+    def itself(self) -> "Lottery":
+        return self
 
     def probabilities(self, terms: Terms, is_special: np.ndarray, control_share: float = 0.0) -> Floats:
         """The chance of the offer that each person got, once `terms` have made some offers equal.

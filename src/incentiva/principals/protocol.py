@@ -1,7 +1,7 @@
 """The one way to decide. Campaigns use only this, and `offer` and `observe` add the tracking of open offers."""
 
 import secrets
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import ClassVar, Generic, NamedTuple, Protocol, TypeVar
 
 import numpy as np
@@ -50,8 +50,8 @@ class Standing(NamedTuple):
     outlook: Outlook | None = None
     #: Who will be given nothing, whatever the plan. They are planned for like the rest, and cost nothing.
     controls: NDArray[np.bool_] | None = None
-    #: Whether the plan should come with its `Motives`.
-    wants_motives: bool = False
+    #: Whether the plan's lottery and `Motives` will be wanted, and so are best worked out with it.
+    is_logged: bool = False
 
     @property
     def uncommitted(self) -> float:
@@ -74,23 +74,55 @@ class Plan(NamedTuple):
     """What a principal would like to offer. The caller still enforces limits and the budget."""
 
     payments: Floats  # people × options
-    #: The chance that each person had of this very offer, where the principal can tell.
-    probabilities: Floats | None = None
+    #: Works out all that each person might have been offered, where the principal can tell.
+    lottery: Callable[[], Lottery] | None = None
     intents: Intents | None = None
     #: Whether the budget made the payments lower than they would have been.
     is_rationing: bool = False
     #: Whether that was for the money that offers hold back, rather than for what they are expected to cost.
     is_held_by_reserves: bool = False
-    #: All that each person might have been offered, from which chances after caps and the budget follow.
-    lottery: Lottery | None = None
     motives: Motives | None = None
 
     @staticmethod
-    def of(lottery: Lottery, available: NDArray[np.bool_]) -> "Plan":
-        chances = lottery.probabilities(
-            lambda offers, rows: offers * available[rows, None], ~available.all(axis=1)
+    def of(lottery: Lottery) -> "Plan":
+        return Plan(lottery.payments, lottery.itself)
+
+    @property
+    def probabilities(self) -> Floats | None:
+        """The chance that each person had of this very offer, before the caller's limits and budget."""
+        if self.lottery is None:
+            return None
+        return self.lottery().probabilities(lambda offers, rows: offers, np.zeros(len(self.payments), bool))
+
+
+class Funded(NamedTuple):
+    """A plan, without the payments that are off the menu or larger than the `room` for each person."""
+
+    payments: Floats
+    lottery: Callable[[], Lottery] | None
+    available: NDArray[np.bool_]
+    room: Floats | None
+
+    @staticmethod
+    def of(plan: Plan, available: NDArray[np.bool_], room: Floats | None = None) -> "Funded":
+        payments = plan.payments * available
+        if room is not None:
+            payments[payments.max(axis=1) > room] = 0
+        return Funded(payments, plan.lottery, available, room)
+
+    def probabilities(self) -> Floats | None:
+        if self.lottery is None:
+            return None
+        lottery, room = (
+            self.lottery(),
+            np.full(len(self.payments), np.inf) if self.room is None else self.room,
         )
-        return Plan(lottery.payments, chances, lottery=lottery)
+
+        def terms(offers: Floats, rows: Ints) -> Floats:
+            offers = offers * self.available[rows, None]
+            return offers * (offers.max(axis=2, keepdims=True) <= room[rows, None, None])
+
+        return lottery.probabilities(terms, (room < lottery.offers.max()) | ~self.available.all(axis=1))
 
 
 class Outcomes(NamedTuple):
@@ -106,18 +138,19 @@ class Outcomes(NamedTuple):
     intents: Intents | None = None
 
 
-def beyond_budget(payments: Floats | Ints, uncommitted: float, contact_cost: int = 0) -> NDArray[np.bool_]:
-    """Who must be offered nothing, if all before them accept their largest payment. It is exact for integers."""
+def room_for_each(payments: Floats | Ints, uncommitted: float, contact_cost: int = 0) -> np.ndarray:
+    """The most that each may be offered, if all before them accept their largest payment. It is exact for integers.
+
+    After the first whose offer does not fit, it is nothing.
+    """
+    faces = payments.max(axis=1)
+    costs = faces + contact_cost * (faces > 0)
+    promised = costs.cumsum()
     # A running sum of integers can wrap around, but only after it has passed any budget.
-    faces = payments.max(axis=1)
-    return np.logical_or.accumulate((faces + contact_cost * (faces > 0)).cumsum() > uncommitted)
-
-
-def room_for_each(payments: Floats | Ints, uncommitted: float, contact_cost: int = 0) -> Floats | Ints:
-    """The largest payment that `beyond_budget` would have let each person have, given those before."""
-    faces = payments.max(axis=1)
-    costs, beyond = faces + contact_cost * (faces > 0), beyond_budget(payments, uncommitted, contact_cost)
-    return np.where(np.r_[False, beyond[:-1]], 0, uncommitted - contact_cost - (costs.cumsum() - costs))
+    is_spent = np.logical_or.accumulate(promised > uncommitted)
+    room = uncommitted - contact_cost - np.concatenate([[0], promised[:-1]])
+    room[1:][is_spent[:-1]] = 0
+    return np.maximum(room, 0)
 
 
 class _Handed(Protocol):

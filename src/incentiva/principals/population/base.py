@@ -16,7 +16,7 @@ from incentiva.primitives.streams import Purpose, child_seed
 from incentiva.principals.offer import Offer
 from incentiva.principals.population.reader import PeopleReader
 from incentiva.principals.population.waiting import Batch, Waiting
-from incentiva.principals.protocol import Outcomes, Principal, Standing, beyond_budget
+from incentiva.principals.protocol import Funded, Outcomes, Principal, Standing, room_for_each
 
 
 class BatchPrincipal(Principal[Batch]):
@@ -68,18 +68,20 @@ class BatchPrincipal(Principal[Batch]):
         checked = self.reader.read(people, available)
         if self._waiting.has_news(checked.size):
             self.anticipate(self._waiting.outcomes())
-        payments = self._affordable(checked, Standing(self.rounds, self.budget, self.paid, self.reserved))
-        batch = self._open[self.rounds] = Batch(self._name, self.rounds, checked, payments)
+        funded = self._affordable(checked, Standing(self.rounds, self.budget, self.paid, self.reserved))
+        batch = self._open[self.rounds] = Batch(self._name, self.rounds, checked, funded)
         self._learn_all(self._waiting.add(batch))
         self.rounds += len(batch)
-        self.reserved += float(payments.max(axis=1).sum())
+        self.reserved += float(funded.payments.max(axis=1).sum())
         return batch
 
-    def _affordable(self, people: People, standing: Standing) -> Floats:
-        payments = self.plan(people, standing).payments * people.available
-        if self.budget is not None:
-            payments[beyond_budget(payments, standing.uncommitted)] = 0
-        return payments
+    def _affordable(self, people: People, standing: Standing) -> Funded:
+        plan = self.plan(people, standing)
+        if self.budget is None:
+            return Funded.of(plan, people.available)
+        return Funded.of(
+            plan, people.available, room_for_each(plan.payments * people.available, standing.uncommitted)
+        )
 
     def offer(
         self, actions: Mapping[str, object] | ArrayLike | None = None, available: ArrayLike | None = None

@@ -1,5 +1,6 @@
 """What programmes commonly do instead: baselines for `PopulationPrincipal`. They ignore features."""
 
+import functools
 import json
 from collections.abc import Sequence
 
@@ -9,13 +10,15 @@ from numpy.typing import ArrayLike
 from incentiva.choice.data import People
 from incentiva.choice.offers import checked_amounts
 from incentiva.choice.worth import Values
-from incentiva.core.contracts import Floats
+from incentiva.core.contracts import Floats, Ints
 from incentiva.core.errors import IncentivaError
 from incentiva.core.validation import floats, number, whole
+from incentiva.principals.lottery import Lottery, uniforms
 from incentiva.principals.population.base import BatchPrincipal
 from incentiva.principals.protocol import Outcomes, Plan, Standing, State
 
 _PEOPLE_AT_ONCE = 10_000
+_FEWEST_DRAWS = 256
 _UNDECIDED = -1
 
 
@@ -44,7 +47,7 @@ class FixedOffer(BatchPrincipal):
         return self.payments[None]
 
     def plan(self, people: People, standing: Standing) -> Plan:
-        return Plan(np.tile(self.payments, (people.size, 1)), np.ones(people.size))
+        return _certain(self.payments, people.size)
 
     def learn(self, outcomes: Outcomes) -> None:
         pass
@@ -69,6 +72,33 @@ class NoOffer(FixedOffer):
         super().__init__(
             arms, horizon, 1.0, np.zeros(whole("arms", arms)), dim=dim, features=features, values=values
         )
+
+
+def _certain(payments: Floats, size: int) -> Plan:
+    return Plan.of(Lottery.shared(payments[None], np.ones(1), np.zeros(size, np.int64)))
+
+
+def _net_values(counts: Floats, margins: Floats) -> Floats:
+    return (counts * margins).sum(axis=-1) / counts.sum(axis=-1)
+
+
+def _winners(rng: np.random.Generator, counts: Floats, margins: Floats, size: int) -> Ints:
+    """The best offer under each of `size` draws."""
+    picks = []
+    for some in np.diff(np.r_[0:size:_PEOPLE_AT_ONCE, size]):
+        picks.append(
+            _net_values(rng.standard_gamma(counts + 1, (some, *counts.shape)), margins).argmax(axis=1)
+        )
+    return np.concatenate(picks)
+
+
+def _thompson_lottery(
+    offers: Floats, counts: Floats, margins: Floats, picks: Ints, seed: list[int]
+) -> Lottery:
+    """Draws are exchangeable, so given a set of them each person was as likely to get one as another."""
+    spare = _winners(np.random.default_rng(seed), counts, margins, max(_FEWEST_DRAWS - len(picks), 1))
+    wins = np.bincount(np.r_[picks, spare], minlength=len(offers))
+    return Lottery.shared(offers, wins / wins.sum(), picks)
 
 
 def _within_limit(payments: Floats, max_payment: float) -> Floats:
@@ -132,11 +162,11 @@ class GridThompson(BatchPrincipal):
         return self.offers
 
     def plan(self, people: People, standing: Standing) -> Plan:
-        picks = []
-        for size in np.diff(np.r_[0 : people.size : _PEOPLE_AT_ONCE, people.size]):
-            draws = self.rng.standard_gamma(self.counts + 1, (size, *self.counts.shape))
-            picks.append(self.net_values(draws).argmax(axis=1))
-        return Plan(self.offers[np.concatenate(picks)])
+        margins = self._margins()
+        picks = _winners(self.rng, self.counts, margins, people.size)
+        seed = [self._seed, standing.made]
+        lottery = functools.partial(_thompson_lottery, self.offers, self.counts.copy(), margins, picks, seed)
+        return Plan(self.offers[picks], lottery)
 
     def learn(self, outcomes: Outcomes) -> None:
         choices, heard = outcomes.choices, ~np.isnan(outcomes.rewards)
@@ -171,10 +201,13 @@ class GridThompson(BatchPrincipal):
 
     def net_values(self, counts: Floats) -> Floats:
         """What each offer earns, if choices fall in the proportions of `counts`."""
+        return _net_values(counts, self._margins())
+
+    def _margins(self) -> Floats:
         values = (
             self.reward_totals / np.maximum(self.reward_counts, 1) if self.values is None else self.values
         )
-        return (counts * (values - self.offers)).sum(axis=-1) / counts.sum(axis=-1)
+        return values - self.offers
 
 
 class ABTest(GridThompson):
@@ -219,8 +252,13 @@ class ABTest(GridThompson):
         if self.winner == _UNDECIDED and standing.made >= self.tested and self.counts.any():
             self.winner = int(self.net_values(self.counts + 1e-9).argmax())
         if self.winner == _UNDECIDED:
-            return Plan(self.offers[(standing.made + np.arange(people.size)) % len(self.offers)])
-        return Plan(self.offers[np.full(people.size, self.winner)], np.ones(people.size))
+            count = len(self.offers)
+            turns, places = np.divmod(standing.made + np.arange(people.size), count)
+            # Each turn starts at a random offer, so that no pattern in the list decides who gets which.
+            starts = count * uniforms(self._seed, int(turns[0]), int(turns[-1] - turns[0]) + 1)
+            picks = (places + starts.astype(np.int64)[turns - turns[0]]) % count
+            return Plan.of(Lottery.shared(self.offers, np.full(count, 1 / count), picks))
+        return _certain(self.offers[self.winner], people.size)
 
     def state(self) -> State:
         return {**super().state(), "winner": np.array(self.winner)}

@@ -21,18 +21,20 @@ from incentiva.core.errors import IncentivaError
 from incentiva.core.records import packed, unpacked
 from incentiva.core.validation import floats, number, positive
 from incentiva.fitting.fit import Fit, load_fit
+from incentiva.principals.lottery import uniforms
 from incentiva.principals.population import exploration
 from incentiva.principals.population.base import BatchPrincipal
+from incentiva.principals.population.drawing import Drawing
+from incentiva.principals.population.floor import MOST_IN_ALL, Floor
 from incentiva.principals.population.forecast import FORECAST_SAMPLE, MOST_RISK, Forecast, before_any_forecast
 from incentiva.principals.population.pacing import PACING_SAMPLE, Pace
 from incentiva.principals.population.waiting import sampled
-from incentiva.principals.protocol import SILENT, Outcomes, Plan, Standing, State
+from incentiva.principals.protocol import SILENT, Funded, Outcomes, Plan, Standing, State
 
 # The model is fitted again once the outcomes that it keeps have grown by this share.
 _REFIT_GROWTH = 0.015
 # Offers this close together share a season, whichever batch they were in.
 _OFFERS_TO_A_MOMENT = 50
-_CELLS_AT_ONCE = 200_000
 # Whether the last period's own shock will last cannot be known, and half is never far wrong.
 _PERSISTENCE = 0.5
 # With fewer complete outcomes than this, the model cannot say how many reports are still to come.
@@ -56,6 +58,8 @@ class PopulationPrincipal(BatchPrincipal):
         budget: Paid and promised money never exceeds it, and spending is paced over the horizon.
         overspend_risk: Above 0, more is promised than the budget holds, with this chance of exceeding it.
         payable: The options that may carry a payment. By default, all.
+        least_probability: The chance that each amount keeps, so that other policies can be evaluated. By default
+            0.005 with `amounts`, 0.001 for each quarter of the range without, and 0 for a short horizon.
         noise: The scale of the rewards' noise. By default it is estimated.
         start: A `Fit` of past choices, or its file, to start from.
         dates: "day-first" or "month-first", for tables that leave it open.
@@ -80,6 +84,7 @@ class PopulationPrincipal(BatchPrincipal):
         budget: float | None = None,
         overspend_risk: float = 0.0,
         payable: ArrayLike | None = None,
+        least_probability: float | None = None,
         noise: float | None = None,
         start: Fit | str | None = None,
         dates: str | None = None,
@@ -105,6 +110,9 @@ class PopulationPrincipal(BatchPrincipal):
             if self.values is not None and np.ptp(self.values)
             else most
         )
+        if least_probability is not None:
+            least_probability = number("least_probability", least_probability, 0, MOST_IN_ALL / 2)
+        self._floor = Floor.of(self.amounts, ceiling, self.horizon, least_probability)
         cost = past.cost if past else -1
         self._know(Knowledge.none(self.arms, self.dim, ceiling, cost, learned))
         if past:
@@ -142,30 +150,29 @@ class PopulationPrincipal(BatchPrincipal):
         rounds = standing.made + np.arange(people.size)
         top_levels = self._top_levels(belief, people, standing.limits)
 
-        def prospects(rows: slice | Ints, tops: Ints = top_levels) -> Prospects:
-            return belief.prospects(people.take(rows), draws, rounds[rows] % exploration.DRAWS, tops[rows])
-
-        paid_tops = top_levels if standing.controls is None else top_levels * ~standing.controls[:, None]
+        def prospects(rows: slice) -> Prospects:
+            tops = top_levels[rows]
+            tops = tops if standing.controls is None else tops * ~standing.controls[rows, None]
+            return belief.prospects(people.take(rows), draws, rounds[rows] % exploration.DRAWS, tops)
 
         if standing.budget is None:
             self._pace = Pace(standing.contact_cost)
         elif standing.outlook or standing.made + people.size > self._pace.due:
-            self._pace = Pace.of(
-                self._pacing_sample(
-                    knowledge, belief, draws, people, lambda rows: prospects(rows, paid_tops)
-                ),
-                belief.levels,
-                people.size,
-                standing,
-                self.horizon,
-            )
-        payments, size = np.empty(people.available.shape), max(_CELLS_AT_ONCE // self.arms, 1)
-        for first in range(0, people.size, size):
-            rows = slice(first, first + size)
-            payments[rows] = self._pace.offers(prospects(rows), belief.levels, rounds[rows])
-        return Plan(
-            payments, is_rationing=self._pace.is_rationing, is_held_by_reserves=self._pace.is_held_by_reserves
+            sample = self._pacing_sample(knowledge, belief, draws, people, prospects)
+            self._pace = Pace.of(sample, belief.levels, people.size, standing, self.horizon)
+        pace, floor = self._pace, self._floor.within(standing, self.horizon, people.size)
+        tickets = (
+            floor.tickets(uniforms(self._seed, standing.made, people.size))
+            if floor.chance
+            else np.full(people.size, -1)
         )
+        drawing = Drawing(belief, draws, pace, floor, people, top_levels, rounds, tickets)
+        if standing.is_logged:
+            lottery, motives = drawing.examined(self._top_levels(belief, people, None))
+            plan = Plan.of(lottery)._replace(motives=motives)
+        else:
+            plan = Plan(drawing.payments(), drawing.lottery)
+        return plan._replace(is_rationing=pace.is_rationing, is_held_by_reserves=pace.is_held_by_reserves)
 
     def estimates(self, level: float = 0.9, payments: ArrayLike | None = None) -> Estimates:
         """Take-up at `payments`, the best offer, and the features' money values, with intervals. All are for now."""
@@ -210,7 +217,7 @@ class PopulationPrincipal(BatchPrincipal):
         knowledge, unread, self._anticipated = unpacked(state, RECORDS)
         self._know(knowledge, unread)
 
-    def _affordable(self, people: People, standing: Standing) -> Floats:
+    def _affordable(self, people: People, standing: Standing) -> Funded:
         if self.budget is None or not self.overspend_risk:
             return super()._affordable(people, standing)
         if not Forecast.is_possible(self._knowledge):
@@ -219,9 +226,9 @@ class PopulationPrincipal(BatchPrincipal):
         if self._open:
             promised = sampled(self.open_offers, FORECAST_SAMPLE, only_open=True)[:2]
         forecast = Forecast(self.last_fit(), self.overspend_risk, standing, *promised)
-        payments = forecast.planned(lambda each: self.plan(people, each), people).payments * people.available
-        payments[forecast.beyond(people, payments)] = 0
-        return payments
+        plan = forecast.planned(lambda each: self.plan(people, each), people)
+        is_beyond = forecast.beyond(people, plan.payments * people.available)
+        return Funded.of(plan, people.available, np.where(is_beyond, 0, np.inf))
 
     def _with_reports(self, waiting: Outcomes, silent: int | None) -> Knowledge | None:
         known, batches = self._read(), waiting.batches // _OFFERS_TO_A_MOMENT
@@ -289,7 +296,8 @@ class PopulationPrincipal(BatchPrincipal):
             belief, learned = self._belief(knowledge, _PERSISTENCE), knowledge.tallies.people
             rng = np.random.default_rng([self._seed, first, learned])
             later = max(self.horizon - first - size, first - self.horizon, 0)
-            self._drawn = key, belief, exploration.draws(belief, knowledge, rng, size, later)
+            drawn = exploration.draws(belief, knowledge, rng, size, later)
+            self._drawn = key, belief, Draws(*map(np.concatenate, zip(drawn, belief.centre())))
         return self._drawn[1:]
 
     def _top_levels(self, belief: Belief, people: People, limits: Floats | None) -> Ints:

@@ -64,9 +64,17 @@ class Pace(NamedTuple):
     def is_rationing(self) -> bool:
         return self.weights[0] > 1
 
-    def offers(self, prospects: Prospects, levels: Floats, rounds: Ints) -> Floats:
+    def are_lucky(self, rounds: Ints) -> np.ndarray:
+        """Who is in the generous share."""
+        return (
+            spread_evenly(rounds) < self.generous_share
+            if self.generous_share
+            else np.zeros(len(rounds), bool)
+        )
+
+    def offers(self, prospects: Prospects, levels: Floats, is_lucky: np.ndarray) -> Floats:
         payments = self._best(prospects, levels, self.weights[0]).payments
-        if self.generous_share and len(lucky := np.flatnonzero(spread_evenly(rounds) < self.generous_share)):
+        if self.generous_share and len(lucky := np.flatnonzero(is_lucky)):
             payments[lucky] = self._best(prospects.take(lucky), levels, self.weights[1]).payments
         return payments
 

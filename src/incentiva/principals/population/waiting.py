@@ -4,7 +4,7 @@ import numpy as np
 
 from incentiva.choice.data import People
 from incentiva.core.contracts import Floats, Ints
-from incentiva.principals.protocol import SILENT, Outcomes
+from incentiva.principals.protocol import SILENT, Funded, Outcomes
 
 # A batch of one is complete as soon as its person accepts. So batches are pooled up to this many people.
 COHORT_SIZE = 30
@@ -19,7 +19,8 @@ NEWS_SHARE = 1 / 64
 class Batch:
     """Offers to several people. Hand it back to `observe_batch` with the outcomes, all at once or in pieces."""
 
-    def __init__(self, principal: int, first: int, people: People, payments: Floats) -> None:
+    def __init__(self, principal: int, first: int, people: People, funded: Funded) -> None:
+        self._funded, payments = funded, funded.payments
         self._principal, self._round = principal, first
         self._people, self._payments = people, payments
         self._is_open = np.ones(len(payments), bool)
@@ -29,6 +30,11 @@ class Batch:
     def payments(self) -> Floats:
         """people × options, in a new array."""
         return self._payments.copy()
+
+    @property
+    def probabilities(self) -> Floats | None:
+        """The chance that each person had of this very offer, after the budget. It is worked out when asked for."""
+        return self._funded.probabilities()
 
     def __len__(self) -> int:
         return len(self._payments)
