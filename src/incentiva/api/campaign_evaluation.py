@@ -15,7 +15,7 @@ class CampaignEvaluation(CampaignAccess):
     def evaluate(self, policy: Policy, *, level: float = 0.9) -> Evaluation:
         """What `policy` would have earned for each offer made, net of payment, with an interval.
 
-        It is a fixed offer such as {"buy": 5}, a rule (a formula in place of the 5, or a function of a data frame),
+        It is a fixed offer such as {"buy": 5}, a rule (a formula in place of the 5, or a function of the columns),
         a table of offers, or a fit. Where the ledger cannot tell, this raises an IncentivaError.
         """
         from incentiva.campaigns.evaluating import evaluate_ledger

@@ -20,7 +20,7 @@ from incentiva.fitting.source import MemorySource, Source
 from incentiva.io.tables import Problems, TableSource, read_table
 
 Offered = Mapping[str, ArrayLike | str] | ArrayLike
-Policy = Offered | Callable[[pl.DataFrame], Offered] | TableSource | Fit
+Policy = Offered | Callable[[dict[str, np.ndarray]], Offered] | TableSource | Fit
 #: The columns by which a table of offers may name whom they are for, the more exact first.
 KEYS = ("offer_id", "person")
 #: In the name of a column that holds the values for a fit.
@@ -47,7 +47,8 @@ def payments_under(policy: Policy, log: Log, audience: Audience) -> tuple[Floats
         note = "if the fit was made from these same outcomes, the estimate flatters it"
         return _of_fit(load_fit(policy), log, audience), (note,)  # type: ignore[arg-type]
     if callable(policy):
-        return _of_offered(policy(audience.columns()), log, audience), ()
+        columns = {column.name: column.to_numpy() for column in audience.columns()}
+        return _of_offered(policy(columns), log, audience), ()
     if is_file or hasattr(policy, "columns") or _names_people(policy, log.options):
         return _of_table(policy, log, audience), ()  # type: ignore[arg-type]
     return _of_offered(policy, log, audience), ()  # type: ignore[arg-type]
