@@ -113,10 +113,10 @@ def _gaps(log: Log, policy: Floats) -> Floats:
     """How far each offer was from the policy's. Something is never close to nothing, nor to more than was ever paid."""
     most = log.payments.max(axis=0)
     is_unlike = ((log.payments > 0) != (policy > 0)) | (policy > most * (1 + 1e-9))
-    return np.where(is_unlike, np.inf, np.abs(log.payments - policy) / (most.max() or 1)).max(axis=1)
+    return np.where(is_unlike, np.inf, np.abs(log.payments - policy) / (float(most.max()) or 1.0)).max(axis=1)
 
 
-def _effective(weights: Floats) -> float:
+def _effective(weights: np.ndarray) -> float:
     return float(weights.sum() ** 2 / max(weights @ weights, 1e-300))
 
 

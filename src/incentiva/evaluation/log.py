@@ -35,7 +35,7 @@ class Log(NamedTuple):
         return len(self.choices)
 
     def contact_costs(self, payments: Floats) -> Floats:
-        return self.contact_cost * payments.any(axis=1)
+        return np.where(payments.any(axis=1), self.contact_cost, 0.0)
 
     def earned(self) -> Floats:
         paid = self.payments[np.arange(self.size), self.choices]

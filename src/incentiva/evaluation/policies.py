@@ -103,7 +103,12 @@ def _of_table(source: TableSource, log: Log, audience: Audience) -> Floats:
     if key is None:
         raise IncentivaError(f"{table.name} and the log need a column in common, person or offer_id")
     cells, options = Source(table, {}), dict(zip(log.options, log.options))
-    layout = Long(cells, options, key, "option") if "option" in table else Wide(cells, options, True)
+    is_last_paid = not log.payments[:, :-1].any()
+    if "payment" in table and "option" not in table and not is_last_paid:
+        raise IncentivaError(
+            f"{table.name} must say which option its payments are on, in a column such as payment_{log.options[0]}"
+        )
+    layout = Long(cells, options, key, "option") if "option" in table else Wide(cells, options, is_last_paid)
     name = "offer" if layout.has("offer") and not layout.has("payment") else "payment"
     payments, rows = layout.values(name, 0.0, True, may_lack=True), layout.rows.max(axis=1)
     same = audience.identities if key == "person" else pl.Series.clone
