@@ -5,10 +5,12 @@ only once it is complete, and only if almost none of it is unknown.
 """
 
 import numpy as np
+import polars as pl
 import sqlalchemy as sa
 
 from incentiva.campaigns.storage import schema
 from incentiva.campaigns.storage.ledger import UNKNOWN, Ledger
+from incentiva.core.contracts import Ints
 from incentiva.principals.population.waiting import COHORT_SIZE, MOST_MISSING
 
 
@@ -29,6 +31,15 @@ def settle(ledger: Ledger, touched: list[int]) -> int | None:
             seen = {"outcomes_seen": totals["outcomes"], "offers_seen": totals["offers"]}
             ledger.update(schema.cohorts, key, rank=totals["settled"], **seen)
     return min(ranks, default=None)
+
+
+def spread_over(cohorts: pl.DataFrame, most: int) -> Ints:
+    """The numbers of up to `most` of their offers, drawn at random but always alike."""
+    sizes = cohorts["size"].to_numpy()
+    ends, places = sizes.cumsum(), np.arange(sizes.sum())
+    if len(places) > most:
+        places = np.sort(np.random.default_rng(0).choice(len(places), most, replace=False))
+    return places + (cohorts["first_offer"].to_numpy() - ends + sizes)[np.searchsorted(ends, places, "right")]
 
 
 def _is_a_fair_sample(ledger: Ledger, cohort: sa.Row) -> bool:

@@ -128,10 +128,8 @@ class Findings:
         if not spend_on(found.counted):
             return "Nothing has been spent on the offers that are complete."
         money = functools.partial(rough, currency=self.ledger.settings.currency)
-        (estimate, low, high), hedge = (
-            found.profit,
-            "By the model, the" if found.basis == "modelled" else "The",
-        )
+        estimate, low, high = map(float, found.profit)
+        hedge = "By the model, the" if found.basis == "modelled" else "The"
         if low > 0:
             return f"{hedge} offers have made money: about {money(estimate)} more than no offers would have."
         if high < 0:

@@ -4,7 +4,8 @@ import numpy as np
 import polars as pl
 import sqlalchemy as sa
 
-from incentiva.campaigns.learning import current_principal, outcomes_of, state_version
+from incentiva.campaigns.cohorts import spread_over
+from incentiva.campaigns.learning import current_principal, learn_sample, outcomes_of, state_version
 from incentiva.campaigns.money import UNIT
 from incentiva.campaigns.principal import new_principal
 from incentiva.campaigns.storage import schema
@@ -56,7 +57,7 @@ def forecast_of(ledger: Ledger, principal: Principal, standing: Standing) -> For
     if not Forecast.is_possible(model[0]):
         return None
     cohorts = ledger.frame(schema.cohorts, schema.cohorts.c.rank.is_(None), schema.cohorts.c.open > 0)
-    offers = ledger.offers(_spread_over(cohorts, 2 * FORECAST_SAMPLE)).not_erased()
+    offers = ledger.offers(spread_over(cohorts, 2 * FORECAST_SAMPLE)).not_erased()
     offers = offers.take(offers.choices == OPEN)
     risk = ledger.settings.overspend_risk
     return Forecast(model, risk, standing, ledger.people(offers), offers.payments.clip(0) / UNIT)
@@ -74,9 +75,7 @@ def _recent_model(ledger: Ledger) -> PopulationPrincipal:
         schema.cohorts, schema.cohorts.c.rank > ledger.totals["settled"] - MOST_WAITING_COHORTS
     )
     cohorts = cohorts.filter(pl.col("size").cum_sum(reverse=True) - pl.col("size") < 4 * MOST_WAITING)
-    offers = ledger.offers(_spread_over(cohorts, MOST_WAITING)).not_erased()
-    if (is_known := offers.choices >= 0).any():
-        model.learn(outcomes_of(ledger, offers.take(is_known)))
+    learn_sample(ledger, model, cohorts, MOST_WAITING)
     ledger.save_passing(model.state(), key)
     return model
 
@@ -95,16 +94,7 @@ def _unsettled(ledger: Ledger, seen: int) -> Ints:
     # Those that many other offers have overtaken add little, and would be read for ever.
     overtaken = made + 1 - pl.col("first_offer") - pl.col("size").cum_sum(reverse=True)
     cohorts = cohorts.filter(overtaken < 10 * pl.max_horizontal("size", MOST_WAITING // 10))
-    numbers = _spread_over(cohorts, MOST_WAITING)
+    numbers = spread_over(cohorts, MOST_WAITING)
     numbers = numbers[numbers <= made]
     is_worth_it = len(numbers) >= max(COHORT_SIZE, NEWS_SHARE * min(ledger.totals["learned"], MOST_WAITING))
     return numbers[: len(numbers) * is_worth_it]
-
-
-def _spread_over(cohorts: pl.DataFrame, most: int) -> Ints:
-    """The numbers of up to `most` of their offers, drawn at random but always alike."""
-    sizes = cohorts["size"].to_numpy()
-    ends, places = sizes.cumsum(), np.arange(sizes.sum())
-    if len(places) > most:
-        places = np.sort(np.random.default_rng(0).choice(len(places), most, replace=False))
-    return places + (cohorts["first_offer"].to_numpy() - ends + sizes)[np.searchsorted(ends, places, "right")]
