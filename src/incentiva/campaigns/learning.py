@@ -15,18 +15,14 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from incentiva.campaigns.cohorts import settle, spread_over
+from incentiva.campaigns.cohorts import settle
 from incentiva.campaigns.money import UNIT
 from incentiva.campaigns.principal import built_in_kind, new_principal
 from incentiva.campaigns.storage import schema
 from incentiva.campaigns.storage.ledger import Ledger, Offers
 from incentiva.io.own_code import names_code
 from incentiva.primitives.streams import child_seed
-from incentiva.principals.population.learner import PopulationPrincipal
 from incentiva.principals.protocol import SILENT, Outcomes, Principal, Standing
-
-# A model that is not the principal has no stored state, so it learns from a sample of at most this many.
-_MOST_RELEARNED = 40_000
 
 
 class _Bookmark(NamedTuple):
@@ -69,23 +65,11 @@ def current_principal(
     return principal
 
 
-def population_model(ledger: Ledger) -> PopulationPrincipal:
-    """Whichever principal makes the offers, what is said of take-up is this model's."""
-    own = ledger.settings.principal
-    spec = own if own["type"] == "population" else {"type": "population"}
-    if spec is own or ledger.totals["learned"] <= _MOST_RELEARNED:
-        model = current_principal(ledger, spec)
-    else:
-        model = new_principal(ledger.settings, spec, 0, ledger.start())
-        learn_sample(ledger, model, ledger.frame(schema.cohorts, schema.cohorts.c.rank > 0), _MOST_RELEARNED)
-    assert isinstance(model, PopulationPrincipal)
-    return model
-
-
-def learn_sample(ledger: Ledger, principal: Principal, cohorts: pl.DataFrame, most: int) -> None:
-    offers = ledger.offers(spread_over(cohorts, most)).not_erased()
-    if (is_known := offers.choices >= 0).any():
-        principal.learn(outcomes_of(ledger, offers.take(is_known)))
+def teach(ledger: Ledger, principal: Principal, offers: Offers) -> None:
+    """Those of them whose outcome is known."""
+    known = offers.take(offers.choices >= 0).not_erased()
+    if len(known.choices):
+        principal.learn(outcomes_of(ledger, known))
 
 
 def remember_plans(ledger: Ledger, principal: Principal) -> None:

@@ -8,11 +8,11 @@ import numpy as np
 import polars as pl
 import sqlalchemy as sa
 
-from incentiva.campaigns.learning import outcomes_of, state_version
+from incentiva.campaigns.cohorts import spread_over
+from incentiva.campaigns.learning import state_version, teach
 from incentiva.campaigns.principal import new_principal
 from incentiva.campaigns.storage import schema
-from incentiva.campaigns.storage.ledger import Ledger, Offers
-from incentiva.campaigns.waiting import _spread_over
+from incentiva.campaigns.storage.ledger import Ledger
 from incentiva.principals.population.learner import PopulationPrincipal
 
 # About a second's work: the most offers that are learned from again, and the most fits that this may take.
@@ -49,11 +49,11 @@ def model_after(ledger: Ledger, rank: int) -> Recalled:
     cohorts = ledger.frame(schema.cohorts, ranks > (stored or 0), ranks <= rank)
     if len(cohorts) <= _MOST_FITS and cohorts["size"].sum() <= _MOST_OFFERS:
         for first, size in cohorts.sort("rank").select("first_offer", "size").iter_rows():
-            _teach(ledger, principal, ledger.offers(first + np.arange(size)))
+            teach(ledger, principal, ledger.offers(first + np.arange(size)))
         return Recalled(principal, False)
     # The latest cohorts say most of how things stood.
     latest = cohorts.filter(pl.col("size").cum_sum(reverse=True) - pl.col("size") < 10 * _MOST_OFFERS)
-    _teach(ledger, principal, ledger.offers(_spread_over(latest, _MOST_OFFERS)))
+    teach(ledger, principal, ledger.offers(spread_over(latest, _MOST_OFFERS)))
     return Recalled(principal, cohorts["size"].sum() > _MOST_OFFERS)
 
 
@@ -76,9 +76,3 @@ def _restore_latest(ledger: Ledger, principal: PopulationPrincipal, rank: int) -
             principal.restore(dict(state))
             return latest
     return None
-
-
-def _teach(ledger: Ledger, principal: PopulationPrincipal, offers: Offers) -> None:
-    known = offers.take(offers.choices >= 0).not_erased()
-    if len(known.choices):
-        principal.learn(outcomes_of(ledger, known))

@@ -7,8 +7,8 @@ import numpy as np
 
 from incentiva.campaigns import effects
 from incentiva.campaigns.effects import Basis, Effects, spend_on
-from incentiva.campaigns.learning import population_model
 from incentiva.campaigns.money import rough
+from incentiva.campaigns.past_models import model_after
 from incentiva.campaigns.results import results_of
 from incentiva.campaigns.storage import schema
 from incentiva.campaigns.storage.ledger import Ledger
@@ -73,7 +73,7 @@ class Findings:
 
     @functools.cached_property
     def model(self) -> PopulationPrincipal:
-        return population_model(self.ledger)
+        return model_after(self.ledger, self.ledger.totals["settled"]).principal
 
     @functools.cached_property
     def measured(self) -> Effects | None:

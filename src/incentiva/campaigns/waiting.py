@@ -5,7 +5,7 @@ import polars as pl
 import sqlalchemy as sa
 
 from incentiva.campaigns.cohorts import spread_over
-from incentiva.campaigns.learning import current_principal, learn_sample, outcomes_of, state_version
+from incentiva.campaigns.learning import current_principal, outcomes_of, state_version, teach
 from incentiva.campaigns.money import UNIT
 from incentiva.campaigns.principal import new_principal
 from incentiva.campaigns.storage import schema
@@ -75,7 +75,7 @@ def _recent_model(ledger: Ledger) -> PopulationPrincipal:
         schema.cohorts, schema.cohorts.c.rank > ledger.totals["settled"] - MOST_WAITING_COHORTS
     )
     cohorts = cohorts.filter(pl.col("size").cum_sum(reverse=True) - pl.col("size") < 4 * MOST_WAITING)
-    learn_sample(ledger, model, cohorts, MOST_WAITING)
+    teach(ledger, model, ledger.offers(spread_over(cohorts, MOST_WAITING)))
     ledger.save_passing(model.state(), key)
     return model
 
