@@ -1,7 +1,7 @@
 """`evaluate` against simulated truth: how often its intervals cover, and its error beside plain inverse weighting.
 
 Logs come from `PopulationPrincipal`, or from a simple adaptive rule with a least probability of 0.5%. The estimator
-was tuned on variants below 100, and is measured on those from 1,000.
+was tuned on variants below 2,000, and is measured on later ones.
 """
 
 import sys
@@ -18,7 +18,7 @@ from incentiva.core.columns import Column
 from incentiva.evaluation.estimator import evaluate_log
 from incentiva.evaluation.log import Log
 
-MEASURED = 1_000
+MEASURED = 2_000
 AMOUNTS, VALUE, LEAST = np.array([0.0, 5, 10, 20]), 30.0, 0.005
 BATCHES, SIZE = 12, 1_000
 KINDS = ("steady", "seasons", "fading response", "repeated people", "pocket", "thresholds")

@@ -96,7 +96,10 @@ def _probabilities(
         exact[tight] *= exact[tight].max(axis=2, keepdims=True) <= room[rows[tight], None, None]
         return exact
 
-    is_special = (np.minimum(limits, room) < limits.max()) | ~available.all(axis=1) | (bases is not None)
+    # For the rest, principals plan in payments that exist, so no two offers become one.
+    is_special = (
+        (np.minimum(limits, room) < settings.top_payment) | ~available.all(axis=1) | (bases is not None)
+    )
     lottery = lottery._replace(drawn=np.where(control, -1, lottery.drawn))
     return lottery.probabilities(terms, is_special, settings.control_share)
 

@@ -19,12 +19,15 @@ _FEWEST_MATCHES, _AMPLE_MATCHES = 30, 300
 # from any amount to the nearest quarter of the range, where the principal keeps a least probability.
 _WINDOWS = (0.0, 0.025, 0.06, 0.125)
 # Where the regression knows all that offers depended on, no residual counts for more than this many.
-_MOST_WEIGHT = 20.0
+_MOST_WEIGHT = 15.0
 # In standard errors: a difference that is taken as real.
 _EVIDENT = 2.5
 _MOST_UNSUPPORTED, _NOTABLE_SHARE = 1 / 3, 0.01
 # Where the policy could not have been followed, take-up is allowed to be out by this much.
 _BLIND_ERROR = 0.2
+# No regression has quite the right form. As deviations of take-up: its error where it stands in for weights that
+# were cut, and where it bridges a gap as wide as the largest payment.
+_MISFIT, _MISFIT_OVER_A_GAP = 0.01, 0.25
 
 
 class Interval(NamedTuple):
@@ -78,16 +81,19 @@ def evaluate_log(log: Log, policy: Floats, level: float = 0.9) -> Evaluation:
             "a few rare offers weigh heavily. Naming the features that offers depended on narrows the interval"
         )
     result, unbiased = corrected(log, policy, terms, [steady / steady.sum(), plain / plain.sum()])
+    cut = 1 - steady.sum() / plain.sum()
     if _disagree(log, result, unbiased):
-        result = unbiased
+        result, cut = unbiased, 0.0
         notes.append(
             "the rarest offers disagree with the regression, as when the response changes, so they count in full "
             "and the interval is wider"
         )
-    earned, blind = (
-        log.earned(),
-        unsupported * _BLIND_ERROR * float(np.ptp(log.worth() - policy, axis=1).mean()),
+    stake = float(np.ptp(log.worth() - policy, axis=1).mean())
+    bridged = np.average(gaps[steady > 0], weights=steady[steady > 0])
+    result = result._replace(
+        doubts=np.r_[result.doubts, stake * _MISFIT * cut, stake * _MISFIT_OVER_A_GAP * bridged]
     )
+    earned, blind = log.earned(), stake * _BLIND_ERROR * unsupported
     actual = float(earned.mean())
     difference = Corrected(
         result.estimate - actual, result.errors - (earned - actual) / log.size, 0.0, result.doubts
@@ -180,7 +186,7 @@ def _disagree(log: Log, first: Corrected, second: Corrected) -> bool:
 def _interval(log: Log, result: Corrected, level: float, margin: float) -> Interval:
     """Errors are summed by person. Where a few people make most of the variance, Student's t widens it."""
     squares = np.bincount(log.people, result.errors) ** 2
-    variance = max(squares.sum(), result.modelled_variance) + result.doubts @ result.doubts
-    freedom = max(2 * variance**2 / max(squares @ squares, 1e-300), 2)
+    variance = max(float(squares.sum()), result.modelled_variance) + float(result.doubts @ result.doubts)
+    freedom = max(2 * variance**2 / max(float(squares @ squares), 1e-300), 2)
     half = float(stdtrit(freedom, (1 + level) / 2)) * math.sqrt(variance) + margin
     return Interval(result.estimate, result.estimate - half, result.estimate + half)

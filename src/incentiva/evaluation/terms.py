@@ -15,8 +15,8 @@ MOST_AMOUNTS = 12
 _MOST_TERMS, _MOST_PAIRS, _MOST_LEVELS, _WAVES = 320, 60, 40, 3
 # Prior deviations of one term, in log-odds. Each block's is then learned from the log.
 _LEVEL, _PERIOD, _FEATURE, _PAIR = 5.0, 0.4, 0.3, 0.05
-_WHOLE_RESPONSE, _RESPONSE_BY_FEATURE, _BEND_BY_FEATURE, _RESPONSE_BY_PAIR = 2.5, 0.4, 0.15, 0.1
-_RESPONSE_BY_PERIOD, _RESPONSE_BY_TIME = 0.1, 0.3
+_WHOLE_RESPONSE, _RESPONSE_BY_FEATURE, _BEND_BY_FEATURE, _RESPONSE_BY_PAIR = 2.5, 0.4, 0.15, 0.25
+_RESPONSE_BY_PERIOD, _RESPONSE_BY_TIME, _FEATURE_RESPONSE_BY_TIME = 0.1, 0.45, 0.2
 
 
 class _Block(NamedTuple):
@@ -55,6 +55,9 @@ class Terms:
             wanted += [_Block(terms, of_offers, deviation) for terms in features]
         wanted += [_Block(flags, shapes, _RESPONSE_BY_PERIOD)] * bool(periods.any())
         wanted += [_Block(terms, bends, _BEND_BY_FEATURE) for terms in features]
+        wanted += [
+            _Block(terms * time, shapes, _FEATURE_RESPONSE_BY_TIME) for terms in features if periods.any()
+        ]
         if (pairs := _pairs(features)).size:
             wanted += [_Block(pairs, shapes, _RESPONSE_BY_PAIR), _Block(pairs, flat, _PAIR)]
         self._blocks: list[_Block] = []

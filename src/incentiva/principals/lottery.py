@@ -45,7 +45,7 @@ class Lottery(NamedTuple):
     def probabilities(self, terms: Terms, is_special: np.ndarray, control_share: float = 0.0) -> Floats:
         """The chance of the offer that each person got, once `terms` have made some offers equal.
 
-        The terms must be the same for all who are not special. A ticket of -1 is a control's: no payment.
+        They are only applied to those who are special. A ticket of -1 is a control's: no payment.
         """
         (kinds, tickets, options), size = self.offers.shape, len(self.kinds)
         rows, like = np.arange(size), np.arange(size)
@@ -55,7 +55,9 @@ class Lottery(NamedTuple):
         found, at_once = np.empty(len(rows)), max(_CELLS_AT_ONCE // (tickets * options), 1)
         for first in range(0, len(rows), at_once):
             some = rows[first : first + at_once]
-            offers, drawn = terms(self.offers[self.kinds[some]], some), self.drawn[some]
+            offers, drawn = self.offers[self.kinds[some]], self.drawn[some]
+            if len(special := np.flatnonzero(is_special[some])):
+                offers[special] = terms(offers[special], some[special])
             got = offers[np.arange(len(some)), drawn] * (drawn >= 0)[:, None]
             is_same = offers[:, :, 0] == got[:, :1]
             for option in range(1, options):

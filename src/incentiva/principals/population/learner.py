@@ -39,6 +39,8 @@ _OFFERS_TO_A_MOMENT = 50
 _PERSISTENCE = 0.5
 # With fewer complete outcomes than this, the model cannot say how many reports are still to come.
 _FEWEST_TO_GO_BY = 100
+# Lists up to this long share their draws until all are used, since drawing costs more than offering.
+_SHORT_LIST = 64
 
 
 class PopulationPrincipal(BatchPrincipal):
@@ -290,7 +292,9 @@ class PopulationPrincipal(BatchPrincipal):
 
     def _belief_and_draws(self, knowledge: Knowledge, made: int, size: int) -> tuple[Belief, Draws]:
         """Draws follow from the seed and the count of offers, so there is no random state to store."""
-        first = made // exploration.DRAWS * exploration.DRAWS if size == 1 else made
+        first, size = (
+            (made // exploration.DRAWS * exploration.DRAWS, 1) if size <= _SHORT_LIST else (made, size)
+        )
         key = first, size, knowledge.ceiling
         if self._drawn is None or self._drawn[0] != key:
             belief, learned = self._belief(knowledge, _PERSISTENCE), knowledge.tallies.people
