@@ -210,7 +210,9 @@ def test_an_export_is_an_outside_log(shop):
 )
 def test_other_kinds_of_campaign(tmp_path, settings):
     campaign, is_lapsed, _ = play(tmp_path / "c.db", (0.0, 0.0), **settings)
-    assert holds(campaign.evaluate({"buy": 5}), value(is_lapsed, 5) - settings.get("contact_cost", 0), 5)
+    truth = value(is_lapsed, 5) - settings.get("contact_cost", 0)
+    # In cents, far fewer offers are near any one amount.
+    assert holds(campaign.evaluate({"buy": 5}), truth, 3 if campaign.settings.amounts else 6)
 
 
 def test_a_fixed_offer_tells_of_itself_alone_and_early_acceptances_are_left_out(tmp_path):
