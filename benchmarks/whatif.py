@@ -66,18 +66,19 @@ def past_fit(world: World, rng: np.random.Generator) -> inc.Fit:
     return inc.fit(table, options=OPTIONS, features=FEATURES, period="week")
 
 
-def budgets(runs: int) -> None:
+def budgets(runs: int, cases: list[tuple[str, list[int] | None]]) -> None:
     """The truth is the worth of the very offers that are recommended, to new people in the fit's last week."""
-    for name, world in WORLDS.items():
-        heading(f"Budgets from a fit of 4,000, {name}: % of {runs} intervals that hold")
+    for name, amounts in cases:
+        world, terms = WORLDS[name], "the amounts tried" if amounts else "any amount"
+        heading(f"Budgets from a fit of 4,000, {name}, {terms}: % of {runs} intervals that hold")
         hits, errors = defaultdict(list), []
         for run in range(runs):
             rng = np.random.default_rng([1, run])
             fit, new = past_fit(world, rng), crowd(rng, 10_000)
-            belief = fit.belief([0, VALUE], AMOUNTS)
+            belief = fit.belief([0, VALUE], amounts)
             found = expected(belief, fit.prepared(fit.sample(4_000)), BUY)
             people = fit.prepared(fit.read_menus(fit.open_list(new, (), {})).people)
-            tops = (len(AMOUNTS) - 1) * (BUY & people.available)
+            tops = (len(belief.levels) - 1) * (BUY & people.available)
             prospects = belief.prospects(people, belief.centre(), np.zeros(len(new), np.int64), tops)
             spends, truths = found.curve.spend.estimate, {}
             for budget, share in (("a quarter of the best spend", 0.25), ("the best spend", 1.0)):
@@ -241,8 +242,8 @@ def speed() -> None:
 
 
 PARTS = {
-    "budgets": lambda: budgets(60),
-    "power": lambda: power(600, 60),
+    "budgets": lambda: budgets(120, [*((name, AMOUNTS) for name in WORLDS), ("unequal responses", None)]),
+    "power": lambda: power(1_500, 100),
     "explanations": lambda: explanations(20),
     "speed": speed,
 }

@@ -191,12 +191,12 @@ def _exact(settings: Settings, payments: Ints) -> dict[str, str]:
 
 
 def _in_words(settings: Settings, payments: Ints) -> str:
-    paid = [
-        f"{settings.shown(units)} on {option}"
-        for option, units in zip(settings.options, payments)
-        if units > 0
+    paid = [option for option in np.argsort(-payments, kind="stable").tolist() if payments[option] > 0]
+    named = [
+        f"{settings.shown(payments[option])} on {settings.options[option]}" for option in paid[:_MOST_OPTIONS]
     ]
-    return " and ".join(paid) or "nothing"
+    rest = [f"payments on {len(paid) - len(named)} more"] * (len(paid) > len(named))
+    return " and ".join(named + rest) or "nothing"
 
 
 def _sentence(
