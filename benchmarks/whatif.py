@@ -241,8 +241,13 @@ def speed() -> None:
         )
 
 
+def all_budgets() -> None:
+    budgets(120, [(name, AMOUNTS) for name in WORLDS])
+    budgets(80, [("unequal responses", None)])
+
+
 PARTS = {
-    "budgets": lambda: budgets(120, [*((name, AMOUNTS) for name in WORLDS), ("unequal responses", None)]),
+    "budgets": all_budgets,
     "power": lambda: power(1_500, 100),
     "explanations": lambda: explanations(20),
     "speed": speed,

@@ -252,6 +252,7 @@ def _fitted(ledger: Ledger, number: int, made_by: str | None, now: bool, notes: 
             if as_of == "now" and ranks:
                 notes.append("When the offer was made, the campaign had learned too little to give figures.")
             sentence = _on_the_model(ledger.settings, as_of, knowledge.tallies.people, recalled, made_by)
+            sentence += " The ranges do not allow for a change of season."
             return _Fitted(
                 knowledge, belief, Source(as_of=as_of, outcomes=knowledge.tallies.people, sentence=sentence)
             )
