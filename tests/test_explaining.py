@@ -143,3 +143,18 @@ def test_the_command_finds_offers_by_id_or_by_person(command, played):
         assert "is not the id of an offer" in command(*explain, wrong, fails=True)
     assert "no offer to 'zed'" in command(*explain, "--person", "zed", fails=True)
     assert "not clear whose" in command(*explain, "--person", "P0", fails=True)
+
+
+def test_the_default_principals_trials_and_rationing_are_named(tmp_path):
+    free, tight = (
+        inc.Campaign.init(SETTINGS | terms, tmp_path / f"{len(terms)}.db") for terms in ({}, {"budget": 900})
+    )
+    first = play(free, 0)
+    for amount, rows in first.group_by("payment_buy"):
+        found = free.explain(rows["offer_id"][0])
+        assert found["probability"] == pytest.approx(len(rows) / SIZE, abs=0.05), amount
+    sentences = [free.explain(each)["sentence"] for each in first.unique("payment_buy")["offer_id"]]
+    assert sum("it was a trial" not in each for each in sentences) == 1
+    play(tight, 0)
+    unpaid = play(tight, 1).filter(payment_buy=0)["offer_id"][:3]
+    assert any("the budget held it down" in tight.explain(each)["sentence"] for each in unpaid)

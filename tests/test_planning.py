@@ -149,3 +149,11 @@ def test_the_command_gives_text_json_and_a_table(command, fit):
     fit.save("fit.npz")
     assert "The amounts are 5, 10." in command("plan", "fit.npz", "--value", "buy=30")
     assert "AMOUNT=SHARE" in command("plan", "--take-up", "10%", "--value", 30, fails=True)
+
+
+def test_doubts_about_the_fit_come_before_the_answer():
+    rng = np.random.default_rng(0)
+    choices = rng.choice(["no", "buy"], 400)
+    table = {"choice": choices, "receipt": 1 * (choices == "buy"), "payment": rng.choice([0, 5], 400)}
+    plan = inc.plan(inc.fit(table, options=["no", "buy"], features=["receipt"]), values=30)
+    assert plan.answer[0].startswith("Warning: The choices are perfectly predicted by receipt")

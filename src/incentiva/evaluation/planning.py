@@ -86,7 +86,7 @@ class Prospect:
 class LaunchPlan:
     """
     Attributes:
-        answer: The plan in a few sentences.
+        answer: The plan in a few sentences, after any warning about the fit.
         chosen: The campaign at your budget and control share, or at the recommended ones.
         most_worth_spending: Beyond this, more money earns less than it costs.
         by_budget: The same at other budgets.
@@ -187,7 +187,11 @@ def make_plan(premises: Premises, terms: Terms) -> LaunchPlan:
     gain = planner.total(found.personal_gain, share)
     least_lift = planner.trial(0, share).least_effect(premises.people, terms.power)
     return LaunchPlan(
-        answer=[*_on_profit(planner, chosen, most, flat, gain), *_on_proof(planner, chosen, by_share)],
+        answer=[
+            *(f"Warning: {each}" for each in premises.warnings),
+            *_on_profit(planner, chosen, most, flat, gain),
+            *_on_proof(planner, chosen, by_share),
+        ],
         people=premises.people,
         offers_each=terms.offers_each,
         chosen=chosen,

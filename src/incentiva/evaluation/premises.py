@@ -1,6 +1,6 @@
 """What a plan rests on: a fit, or take-up that someone has stated."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -42,6 +42,8 @@ class Premises(NamedTuple):
     has_intervals: bool
     assumptions: list[str]
     notes: list[str]
+    #: Reasons not to trust the plan at all.
+    warnings: Sequence[str] = ()
 
 
 class _StatedUtility(NamedTuple):
@@ -132,19 +134,17 @@ def from_fit(
     assumptions = [
         f"People respond as in the fit's {fit.people:,} choices, in its last period. The ranges allow for how "
         "little data that is, and not for a change of season.",
-        *fit_assumptions(fit),
+        "Past payments were given at random, or by the fit's features alone.",
         covered,
         *([] if is_listed else ["The people are like those in the fit."]),
         "Each person gets the offer that the fit likes best. A campaign that does not `start` from the fit must "
         "learn first, and earns less.",
     ]
-    notes += [f"{note[0].upper()}{note[1:]}." for note in fit.estimates().notes]
+    estimates = fit.estimates()
+    remarks = [f"{note[0].upper()}{note[1:].rstrip('.')}." for note in estimates.notes]
+    notes, warnings = ([*notes, *remarks], []) if estimates.enough_data else (notes, remarks)
     sample = sample._replace(values=personal)
-    return Premises(belief, sample, fit.options, may_pay, size, is_listed, True, assumptions, notes)
-
-
-def fit_assumptions(fit: Fit) -> list[str]:
-    return ["Past payments were given at random, or by the fit's features alone."]
+    return Premises(belief, sample, fit.options, may_pay, size, is_listed, True, assumptions, notes, warnings)
 
 
 def _within_the_data(
