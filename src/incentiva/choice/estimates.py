@@ -50,6 +50,7 @@ class Estimates:
         best_offer: The best payment on each option without a budget, averaged over the people who have it.
         money_values: For each feature of the options, the payment that one unit of it is worth. A feature
             of the person has one for each option, against the first. Empty while money has no clear effect.
+        assumes: What must hold for `best_offer` to be the best.
     """
 
     people: int
@@ -59,6 +60,7 @@ class Estimates:
     best_offer: Interval
     money_values: dict[int, Interval]
     enough_data: bool
+    assumes: str = "This assumes that people choose as they did in the outcomes so far."
 
 
 def cautions(tallies: Tallies, knows_cost: bool) -> list[str]:

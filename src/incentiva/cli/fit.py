@@ -14,7 +14,17 @@ if TYPE_CHECKING:
     from incentiva.fitting.fit import Fit
     from incentiva.fitting.responders import Responders
 
-_COLUMNS = ("choice", "payment", "cost", "available", "person", "option", "period")
+_COLUMNS = (
+    "choice",
+    "payment",
+    "cost",
+    "available",
+    "person",
+    "option",
+    "period",
+    "probability",
+    "randomised",
+)
 _PASSED = (*_COLUMNS, "base", "where", "model", "max_payment", "dates")
 _HEADERS = ["estimate", "90% from", "to"]
 _CURVE_POINTS_SHOWN = (0, 4, 11, 21, 41, 61)
@@ -56,6 +66,11 @@ def add_offer_options(parser: argparse.ArgumentParser, *, needs_value: bool) -> 
         help="what an option is worth to you: a number, or the column with each person's own; may be repeated",
     )
     parser.add_argument("--amounts", type=amounts, metavar="0,5,10", help="the only payments that exist")
+
+
+def say_warning(text: str) -> None:
+    """On standard output, so that it stays ahead of the figures that it is about."""
+    say(f"Warning: {text}.\n")
 
 
 def amounts(text: str) -> list[float]:
@@ -108,6 +123,17 @@ def add_commands(commands: argparse._SubParsersAction[argparse.ArgumentParser]) 
         "--period",
         help='the column that says when each offer was made (default: period, batch or week; "" for none)',
     )
+    add(
+        "--probability",
+        "--propensity",
+        help="for targeted offers, the column with the probability of the offer that each person got "
+        '(default: probability or propensity; "" for none)',
+    )
+    add(
+        "--randomised",
+        "--randomized",
+        help='the column that marks the rows whose payment was random; only those are used (default: randomised; "" for none)',
+    )
     add("--base", help="the option that constants are measured against (default: the first)")
     add("--where", metavar="CONDITION", help="keep only the rows that meet this SQL condition")
     add(
@@ -154,6 +180,7 @@ def _fit(options: argparse.Namespace) -> None:
         ],
         options=_pairs(options.options.split(",")) if options.options else None,
         derive=_pairs(options.set),
+        notify=say_warning,
         **{name: getattr(options, name) for name in _PASSED},
         **table_options(options),
     )
@@ -169,6 +196,7 @@ def _fit(options: argparse.Namespace) -> None:
     }
     _print_weights(model)
     _print_estimates(model, estimates, shown, with_best=bool(values))
+    say(f"\n{model.assumes}" + " See the warning above." * bool(model.warnings))
     folder = user_path(options.out)
     figures = {folder / "take-up.png": draw_fit(model, estimates, shown, bool(values))}
     if model.personal_features:
@@ -177,7 +205,8 @@ def _fit(options: argparse.Namespace) -> None:
         )
         _print_responders(responders)
         figures[folder / "who-responds.png"] = draw_responders(responders)
-    for note in [*estimates.notes, *([] if values else ["give --value to see the best offer"])]:
+    notes = [note for note in estimates.notes if note not in model.warnings]
+    for note in [*notes, *([] if values else ["give --value to see the best offer"])]:
         say(f"Note: {note}.")
     make_folder(folder)
     save({folder / "fit.npz": model.to_bytes()} | figures)

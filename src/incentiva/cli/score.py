@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import argparse
 
-from incentiva.cli.fit import add_offer_options, add_table_options, named_values, table_options
+from incentiva.cli.fit import add_offer_options, add_table_options, named_values, say_warning, table_options
 from incentiva.cli.text import say
 
 
@@ -38,7 +38,7 @@ def _score(options: argparse.Namespace) -> None:
     out, stored = user_path(options.out), user_path(options.fit)
     check_output(out, TABLE_SUFFIXES)
     check_table_name(out)
-    fit = load_fit(stored / "fit.npz" if stored.is_dir() else stored)
+    fit = load_fit(stored / "fit.npz" if stored.is_dir() else stored, notify=say_warning)
     values = named_values(options.value, fit.options[-1])
     payable = options.payable.split(",") if options.payable else None
     layout = fit.open_list(options.people, (), {"dates": options.dates, **table_options(options)})
@@ -58,3 +58,4 @@ def _score(options: argparse.Namespace) -> None:
         f"{(best.payments * best.take_up).sum():,.2f}, and the expected gain after them is {best.gain.sum():,.2f}."
     )
     say("The gain is the model's own forecast for the offers that it likes best, so it tends to be too high.")
+    say(best.assumes)

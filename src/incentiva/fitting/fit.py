@@ -26,6 +26,7 @@ from incentiva.core.errors import IncentivaError
 from incentiva.core.names import one_of, plain
 from incentiva.core.validation import floats, number, positive, whole
 from incentiva.fitting import notes
+from incentiva.fitting.assignment import Assignment
 from incentiva.fitting.fit_file import FitFile
 from incentiva.fitting.flexible import Flexible
 from incentiva.fitting.layouts import TableLayout
@@ -44,7 +45,7 @@ from incentiva.fitting.scoring import (
     pieces,
 )
 from incentiva.io.files import user_path
-from incentiva.io.outputs import save
+from incentiva.io.outputs import Notify, save
 from incentiva.io.tables import Problems, TableSource
 
 _LEVELS = 200
@@ -52,7 +53,7 @@ _LEVELS = 200
 _NEAR_THE_CEILING = 1.02
 # People × options among whom responders are sought.
 _RESPONDER_CELLS = 24_000
-_LOG = logging.getLogger("incentiva")
+LOG = logging.getLogger("incentiva")
 
 
 @dataclass
@@ -68,6 +69,7 @@ class Fit:
     #: rows × options, for each column that was kept to be named in `values`.
     value_columns: Mapping[str, Floats] = field(default_factory=dict)
     reading_notes: Sequence[str] = ()
+    assignment: Assignment = field(default=Assignment())
 
     def __post_init__(self) -> None:
         self.tallies = Tallies.of(self.choices)
@@ -93,7 +95,21 @@ class Fit:
 
     @property
     def people(self) -> int:
-        return self.tallies.people
+        return round(self.choices.sizes.sum())
+
+    @property
+    def assumes(self) -> str:
+        """What must hold for the fit to show what payments cause, in a few sentences."""
+        return f"This assumes that {self.assignment.assumes}."
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        """Signs in the table that it does not hold."""
+        return tuple(self.assignment.doubts)
+
+    def warn(self, notify: Notify = LOG.warning) -> None:
+        for warning in self.warnings:
+            notify(warning)
 
     @property
     def cost(self) -> int:
@@ -162,18 +178,19 @@ class Fit:
         tops = np.full(self.form.arms, len(belief.levels) - 1)
         people = self._past(rows)._replace(values=personal)
         found = estimate(belief, people, self.tallies, tops, level, asked, self.cost)
-        money_values, doubts = found.money_values, []
+        money_values, doubts = found.money_values, list(self.warnings)
         if self.plain:
             numeric = self.plain.flags.numeric
             money_values = {numeric[term]: each for term, each in money_values.items() if term in numeric}
         else:
-            doubts = list(notes.giveaways(self.choices, self.features))
+            doubts += notes.giveaways(self.choices, self.features)
         remarks = [*self._remarks(), *self._beyond_ceiling(max(asked.max(), belief.levels[-1]))]
         return dataclasses.replace(
             found,
             notes=(*doubts, *found.notes, *remarks),
             money_values=money_values,
             enough_data=found.enough_data and not doubts,
+            assumes=self.assumes,
         )
 
     def responders(
@@ -192,7 +209,7 @@ class Fit:
             )
         payment = positive("payment", payment)
         for note in self._beyond_ceiling(payment):
-            _LOG.warning(note)
+            LOG.warning(note)
         rows = self._sampled_rows(_RESPONDER_CELLS // self.form.arms, self.choices.people.available[:, place])
         own = self.choices.people.take(rows).described().compacted()
         personal = self.personal_features
@@ -210,7 +227,7 @@ class Fit:
         menus = self.read_menus(self.open_list(table, (), reading))
         payments, belief = checked_offer(offer, menus.people.size, self.options), self.belief()
         for note in self._beyond_ceiling(payments.max()):
-            _LOG.warning(note)
+            LOG.warning(note)
         return np.concatenate(
             [belief.take_up(people, payments[rows])[0] for rows, people in self._pieces(menus)]
         )
@@ -226,6 +243,7 @@ class Fit:
         **reading: Unpack[Reading],
     ) -> BestOffers:
         """Each person's best offer without a budget. By default only options that were ever paid are `payable`."""
+        self.warn()
         layout = self.open_list(table, Worth.of(values, self.options).columns.values(), reading)
         return self.score(layout, self.read_menus(layout), values, amounts, step, payable)
 
@@ -249,7 +267,7 @@ class Fit:
         problems.raise_if_any()
         for name, fitted, listed in zip(self.features, self.choices.people.columns, menus.people.columns):
             if note := check_kind(name, fitted, listed):
-                _LOG.warning(note)
+                LOG.warning(note)
         return menus
 
     def score(
@@ -265,10 +283,10 @@ class Fit:
         personal = Worth.of(values, self.options).personal(lambda name: layout.values(name, 0.0, False, True))
         belief = self.belief(values, amounts, step, personal)
         for note in self._beyond_ceiling(belief.levels[-1]):
-            _LOG.warning(note)
+            LOG.warning(note)
         menus = menus._replace(people=menus.people._replace(values=personal))
         parts = [best_for(belief, people, self.payable(payable)) for _, people in self._pieces(menus)]
-        return BestOffers(*map(np.concatenate, zip(*parts)))
+        return BestOffers._make([*map(np.concatenate, zip(*parts)), self.assumes])
 
     def payable(self, given: Iterable[str | int] | None = None) -> np.ndarray:
         """Which options may carry a payment."""
@@ -279,7 +297,8 @@ class Fit:
 
     def sample(self, size: int) -> People:
         """Up to `size` of the people, evenly spread through the data."""
-        return self.choices.sample(size)
+        # Weights say how much a choice tells, and not how common such people are.
+        return self.choices._replace(counts=self.choices.sizes[:, None]).sample(size)
 
     def check_fits(self, arms: int, features: Sequence[str], dim: int) -> None:
         """Raise unless a principal with these options and features can start from it."""
@@ -376,12 +395,14 @@ class Fit:
         ]
 
 
-def load_fit(source: "Fit | str | Path") -> Fit:
-    """A fit from the file that `Fit.save` wrote."""
+def load_fit(source: "Fit | str | Path", *, notify: Notify = LOG.warning) -> Fit:
+    """A fit from the file that `Fit.save` wrote. `notify` is told each of its `warnings`."""
     if isinstance(source, Fit):
         return source
     try:
         with np.load(user_path(source), allow_pickle=False) as arrays:
-            return Fit.from_arrays(arrays)
+            fit = Fit.from_arrays(arrays)
     except (OSError, ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile) as error:
         raise IncentivaError(f"{source} cannot be read as a file from `incentiva fit`: {error}") from None
+    fit.warn(notify)
+    return fit

@@ -1,4 +1,4 @@
-"""The fit file's format: the choices themselves, without ids. They are fitted again when they are loaded."""
+"""The fit file's format: the choices with their weights, and no ids. They are fitted again when they are loaded."""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -12,6 +12,7 @@ from incentiva.core.columns import Column
 from incentiva.core.contracts import Floats
 from incentiva.core.errors import IncentivaError
 from incentiva.core.records import packed, unpacked
+from incentiva.fitting.assignment import Assignment
 from incentiva.fitting.menus import Schema
 
 FORMAT_VERSION = 2
@@ -28,6 +29,7 @@ class FitFile(NamedTuple):
     schema: Schema
     value_columns: Mapping[str, Floats]
     reading_notes: Sequence[str]
+    assignment: Assignment
 
     def arrays(self) -> dict[str, np.ndarray]:
         about = {
@@ -39,6 +41,7 @@ class FitFile(NamedTuple):
             "schema": self.schema._asdict(),
             "value_columns": list(self.value_columns),
             "notes": self.reading_notes,
+            "assignment": self.assignment._asdict(),
         }
         values = {f"values_{place}": cells for place, cells in enumerate(self.value_columns.values())}
         return packed(self.choices) | values | {"about": np.array(json.dumps(about))}
@@ -59,6 +62,7 @@ class FitFile(NamedTuple):
             Schema(**about.get("schema", {"options": {}})),
             {name: arrays[f"values_{place}"] for place, name in enumerate(about.get("value_columns", ()))},
             about.get("notes", ()),
+            Assignment(**about.get("assignment", {})),
         )
 
 

@@ -10,13 +10,15 @@ from incentiva.core.contracts import Floats, Ints
 from incentiva.core.errors import IncentivaError
 from incentiva.core.names import one_of
 from incentiva.core.validation import positive, whole
-from incentiva.fitting.fit import Fit
-from incentiva.fitting.layouts import YES_NO, Long, Options, TableLayout, Wide, find_options
+from incentiva.fitting.assignment import Log
+from incentiva.fitting.fit import LOG, Fit
+from incentiva.fitting.layouts import YES_NO, Long, Options, TableLayout, Wide, column_names, find_options
 from incentiva.fitting.menus import Schema, read_menus
 from incentiva.fitting.periods import USUAL_NAMES, read_batches
 from incentiva.fitting.reach import largest_payment
 from incentiva.fitting.source import Source
 from incentiva.io.forking import refuse_after_fork
+from incentiva.io.outputs import Notify
 from incentiva.io.tables import Problems, Table, TableSource, plain, read_table
 
 
@@ -31,6 +33,8 @@ def fit(
     person: str = "person",
     option: str = "option",
     period: str | None = None,
+    probability: str | None = None,
+    randomised: str | None = None,
     value_columns: Sequence[str] = (),
     options: Options | None = None,
     base: str | None = None,
@@ -42,10 +46,12 @@ def fit(
     decimal: str | None = None,
     sheet: str | None = None,
     encoding: str | None = None,
+    notify: Notify = LOG.warning,
 ) -> Fit:
     """What `incentiva fit` does. See its help for the arguments. `source` is a file or a data frame.
 
     `value_columns` are kept, so that `Fit.estimates` can name them in `values` although they are no features.
+    `notify` is told each of the fit's `warnings`.
     """
     refuse_after_fork()
     table = read_table(source, expect=[choice], decimal=decimal, sheet=sheet, encoding=encoding)
@@ -77,14 +83,24 @@ def fit(
     period, batches, notes = _periods(columns, period, menus.rows, [*names, choice, person, option], response)
     choices = Choices.of(menus.take(slice(None)), payments, chosen, batches, columns.row_numbers[menus.rows])
     worth = {plain(name): layout.values(name, 0.0, False, may_lack=True) for name in _listed(value_columns)}
+    own = [
+        c
+        for name in (payment, cost, available, *names)
+        if name
+        for o in layout.options
+        for c in column_names(o, name)
+    ]
+    known = [name for name in (choice, payment, available, option, *own) if name]
+    log = Log(layout, menus.rows, choices, names, period, response == "flexible")
+    kept, choices, assignment = log.weighed(probability, randomised, known)
     if max_payment is None:
-        max_payment = payments.max() or largest_payment(choices, 0 if cost else -1)
-    elif positive("max_payment", max_payment) < payments.max():
+        max_payment = choices.payments.max() or largest_payment(choices, 0 if cost else -1)
+    elif positive("max_payment", max_payment) < choices.payments.max():
         raise IncentivaError(
-            f"max_payment ({max_payment:g}) is below the largest payment made ({payments.max():g})"
+            f"max_payment ({max_payment:g}) is below the largest payment made ({choices.payments.max():g})"
         )
     order = np.argsort(choices.batches, kind="stable")
-    return Fit(
+    fitted = Fit(
         Form(len(labels), len(names), float(max_payment), response, 0 if cost else None),
         choices.take(order) if worth else Choices.gathered([choices]),
         labels,
@@ -100,9 +116,12 @@ def fit(
             dates,
             period,
         ),
-        {name: cells[order] for name, cells in worth.items()},
+        {name: cells[kept[order]] for name, cells in worth.items()},
         notes,
+        assignment,
     )
+    fitted.warn(notify)
+    return fitted
 
 
 def _listed(names: Sequence[str]) -> list[str]:

@@ -13,9 +13,7 @@ from incentiva.choice.estimates import Interval
 from incentiva.choice.logit import probabilities
 from incentiva.core.columns import Column
 from incentiva.core.contracts import Floats, Ints
-from incentiva.core.names import plain
-from incentiva.fitting.flags import as_labels
-from incentiva.io.tables.dates import date_text
+from incentiva.fitting.groups import Groups, groups_of
 
 _DRAWS, _DRAWS_AT_ONCE = 300, 25
 _MOST_FEATURES, _MOST_GROUPS, _FEWEST_IN_A_GROUP = 4, 8, 20
@@ -155,33 +153,7 @@ def _clearest_gap(draws: Floats, shares: Floats) -> float:
     return float(np.max(np.abs(gaps.mean(axis=0)) / np.maximum(gaps.std(axis=0), 1e-12)))
 
 
-def _groups(column: Column) -> tuple[list[str], Ints]:
-    """Levels or quartiles, and each person's place among them. It is -1 in a group too small to judge."""
-    column = as_labels(column)
-    is_number, labels = ~np.isnan(column.numbers), []
-    places = np.full(len(is_number), -1)
-    if is_number.any():
-        numbers = column.numbers[is_number]
-        edges = np.unique(numbers)
-        if len(edges) > _MOST_GROUPS:
-            edges = np.unique(np.quantile(numbers, [0.25, 0.5, 0.75, 1], method="lower"))
-        places[is_number] = bins = np.searchsorted(edges, numbers)
-        text = date_text if column.is_date else _number_text
-        for place, high in enumerate(edges.tolist()):
-            low = float(numbers[bins == place].min())
-            labels.append(text(low) if low == high else f"{text(low)} to {text(high)}")
-    if column.codes is not None:
-        spellings = {plain(label): label for label in reversed(column.labels)}
-        known = {key: len(labels) + place for place, key in enumerate(sorted(spellings))}
-        by_code = np.array([known[plain(label)] for label in column.labels] + [-1])
-        places = np.where(column.codes >= 0, by_code[column.codes], places)
-        labels += [spellings[key][:40] for key in known]
-    places[places < 0] = len(labels)
-    labels.append("blank")
-    is_kept = np.bincount(places, minlength=len(labels)) >= _FEWEST_IN_A_GROUP
-    kept = [label for label, keep in zip(labels, is_kept) if keep]
-    return kept, np.where(is_kept, is_kept.cumsum() - 1, -1)[places]
-
-
-def _number_text(number: float) -> str:
-    return f"{number:,.0f}" if 1_000 <= abs(number) < 1e12 else f"{number:.3g}"
+def _groups(column: Column) -> Groups:
+    """Levels or quartiles, without those too small to judge."""
+    groups = groups_of(column, 4, _MOST_GROUPS)
+    return groups.keeping(groups.sizes >= _FEWEST_IN_A_GROUP)

@@ -39,12 +39,16 @@ class Reading(TypedDict, total=False):
 
 
 class BestOffers(NamedTuple):
-    """Each is people × options, except `gain`: the expected value net of payment, less that with no offer."""
+    """Each is people × options, except `gain`: the expected value net of payment, less that with no offer.
+
+    `assumes` is the fit's own.
+    """
 
     payments: Floats
     take_up: Floats
     take_up_without: Floats
     gain: Floats
+    assumes: str
 
 
 def open_list(
@@ -91,13 +95,14 @@ def checked_offer(offer: Payments, size: int, options: list[str]) -> Floats:
     return np.broadcast_to(payments, (size, len(options)))
 
 
-def best_for(belief: Belief, people: People, payable: np.ndarray) -> BestOffers:
+def best_for(belief: Belief, people: People, payable: np.ndarray) -> tuple[Floats, ...]:
+    """The arrays of `BestOffers`."""
     tops = (len(belief.levels) - 1) * (payable & people.available)
     prospects = belief.prospects(people, belief.centre(), np.zeros(people.size, np.int64), tops)
     payments = best_offers(prospects, belief.levels).payments
     (paid,), (unpaid,) = belief.take_up(people, payments), belief.take_up(people, np.zeros_like(payments))
     gain = (paid * (prospects.values - payments) - unpaid * prospects.values).sum(axis=1)
-    return BestOffers(payments, paid, unpaid, gain)
+    return payments, paid, unpaid, gain
 
 
 def check_kind(name: str, fitted: Column, listed: Column) -> str | None:
