@@ -132,7 +132,8 @@ def add_commands(commands: argparse._SubParsersAction[argparse.ArgumentParser]) 
     add(
         "--randomised",
         "--randomized",
-        help='the column that marks the rows whose payment was random; only those are used (default: randomised; "" for none)',
+        help="the column that marks the rows whose payment was random; only those are used "
+        '(default: randomised; "" for none)',
     )
     add("--base", help="the option that constants are measured against (default: the first)")
     add("--where", metavar="CONDITION", help="keep only the rows that meet this SQL condition")

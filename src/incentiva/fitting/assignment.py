@@ -26,6 +26,8 @@ _REACH_ERRORS, _REACH_FACTOR = 4.0, 1.25
 # An offer with less of the weight than this cannot move the fit far.
 _NOTABLE_WEIGHT = 0.05
 _CERTAIN = 1 - 1e-9
+# A campaign's least probabilities are cut a little in any small table. A cut to this share deserves a warning.
+_NOTABLE_CUT = 0.2
 
 
 class Assignment(NamedTuple):
@@ -66,8 +68,9 @@ class Log(NamedTuple):
 
     def weighed(self, probability: str | None, randomised: str | None, known: Collection[str]) -> Weighed:
         """None looks for a column with a usual name, and "" for none. `known` columns have some other part."""
+        rejected: dict[str, str] = {}
         if probability or randomised:
-            reading, rejected = self._read(probability or None, randomised or None), {}
+            reading = self._read(probability or None, randomised or None)
         else:
             reading, rejected = self._read_usual(probability is None, randomised is None, known)
         kept, is_told = reading.kept, bool(reading.probability or reading.randomised)
@@ -84,7 +87,8 @@ class Log(NamedTuple):
         self, probabilities: bool, flags: bool, known: Collection[str]
     ) -> tuple[_Reading, dict[str, str]]:
         """The first usual column that can be used, and what was wrong with any before it."""
-        rejected, taken = {}, set(map(plain, [*known, *self.features]))
+        rejected: dict[str, str] = {}
+        taken = set(map(plain, [*known, *self.features]))
         for name in USUAL_PROBABILITIES * probabilities + USUAL_FLAGS * flags:
             if name in self.layout.source and name not in taken:
                 option = "randomised" if name in USUAL_FLAGS else "probability"
@@ -119,7 +123,7 @@ class Log(NamedTuple):
             weights.sum(),
             f"weighted by {probability}, the rows are worth an experiment on {weights.sum():.0f} people",
         )
-        if len(tiny := np.flatnonzero(inverses * chances < _CERTAIN)):
+        if len(tiny := np.flatnonzero(inverses * chances < _NOTABLE_CUT)):
             least = tiny[chances[tiny].argmin()]
             doubts.append(
                 f"{probability} is too small to weigh in full for {len(tiny):,} of the offers, such as "

@@ -100,7 +100,7 @@ def _measures(payments: Floats) -> list[Floats]:
     """The rank of the payment on each of the most paid options, and whether there was any."""
     paid = np.argsort(-(payments > 0).sum(axis=0), kind="stable")[:_MOST_PAID_OPTIONS]
     ranks = [pl.Series(payments[:, option]).rank().to_numpy() for option in paid]
-    return [each for each in (*ranks, payments.any(axis=1) * 1.0) if np.ptp(each)]
+    return [np.asarray(each, float) for each in (*ranks, payments.any(axis=1) * 1.0) if np.ptp(each)]
 
 
 def _other_columns(table: Table, known: set[str], dates: str | None) -> Iterator[tuple[str, Column]]:

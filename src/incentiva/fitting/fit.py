@@ -286,7 +286,7 @@ class Fit:
             LOG.warning(note)
         menus = menus._replace(people=menus.people._replace(values=personal))
         parts = [best_for(belief, people, self.payable(payable)) for _, people in self._pieces(menus)]
-        return BestOffers._make([*map(np.concatenate, zip(*parts)), self.assumes])
+        return BestOffers._make([*map(np.concatenate, zip(*(part[:-1] for part in parts))), self.assumes])
 
     def payable(self, given: Iterable[str | int] | None = None) -> np.ndarray:
         """Which options may carry a payment."""

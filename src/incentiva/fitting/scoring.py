@@ -48,7 +48,7 @@ class BestOffers(NamedTuple):
     take_up: Floats
     take_up_without: Floats
     gain: Floats
-    assumes: str
+    assumes: str = ""
 
 
 def open_list(
@@ -95,14 +95,13 @@ def checked_offer(offer: Payments, size: int, options: list[str]) -> Floats:
     return np.broadcast_to(payments, (size, len(options)))
 
 
-def best_for(belief: Belief, people: People, payable: np.ndarray) -> tuple[Floats, ...]:
-    """The arrays of `BestOffers`."""
+def best_for(belief: Belief, people: People, payable: np.ndarray) -> BestOffers:
     tops = (len(belief.levels) - 1) * (payable & people.available)
     prospects = belief.prospects(people, belief.centre(), np.zeros(people.size, np.int64), tops)
     payments = best_offers(prospects, belief.levels).payments
     (paid,), (unpaid,) = belief.take_up(people, payments), belief.take_up(people, np.zeros_like(payments))
     gain = (paid * (prospects.values - payments) - unpaid * prospects.values).sum(axis=1)
-    return payments, paid, unpaid, gain
+    return BestOffers(payments, paid, unpaid, gain)
 
 
 def check_kind(name: str, fitted: Column, listed: Column) -> str | None:

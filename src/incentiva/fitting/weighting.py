@@ -40,7 +40,7 @@ class OfferGroups(NamedTuple):
         return OfferGroups(places, np.bincount(places[firsts]))
 
     def sums(self, figures: Floats) -> Floats:
-        return np.bincount(self.places, figures)
+        return np.asarray(np.bincount(self.places, figures), float)
 
 
 class Reach(NamedTuple):
