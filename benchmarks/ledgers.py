@@ -15,6 +15,7 @@ from incentiva.campaigns.outlook import outlook_of
 from incentiva.campaigns.summary import Findings
 
 RUNS, WEEKS, PEOPLE, VALUE = 30, 5, 1_500, 30
+LOOKS, A_DAY = 50, 100
 SETTINGS = {"options": ["no", "buy"], "values": {"buy": VALUE}, "horizon": WEEKS * PEOPLE}
 PAYMENTS = {"four amounts": {"amounts": [0, 5, 10, 15]}, "in cents": {"max_payment": 15}}
 
@@ -69,6 +70,19 @@ def play(db: Path, seed: int, terms: dict) -> list[tuple[str, bool]]:
     return held
 
 
+def is_ever_fooled(db: Path, seed: int, control_share: float) -> bool:
+    """Whether any day's summary credits useless coupons with extra actions, while the season rises."""
+    rng, terms = np.random.default_rng(seed), {"horizon": LOOKS * A_DAY, "control_share": control_share}
+    campaign = inc.Campaign.init(SETTINGS | PAYMENTS["four amounts"] | terms | {"seed": seed}, db)
+    for day in range(LOOKS):
+        rows = campaign.offer([f"{day}-{each}" for each in range(A_DAY)], str(day)).by_person
+        buys = rng.random(A_DAY) < 0.25 + 0.1 * day / LOOKS
+        campaign.record({"offer_id": rows["offer_id"], "choice": np.where(buys, "buy", "no")})
+        if (extra := campaign.summary()["extra_actions"]) and extra["low"] > 0:
+            return True
+    return False
+
+
 def main() -> None:
     logging.disable(logging.WARNING)
     with tempfile.TemporaryDirectory() as folder:
@@ -80,6 +94,12 @@ def main() -> None:
                     covered[name].append(holds)
             for name, each in covered.items():
                 report(f"{name}, of {len(each)}", 100 * np.mean(each), "%", at_least=85)
+        heading(f"Useless coupons and {LOOKS} summaries: campaigns that ever claim an effect, of {RUNS}")
+        for share in (0.1, 0.0):
+            fooled = [
+                is_ever_fooled(Path(folder) / f"{share} {seed}.db", seed, share) for seed in range(RUNS)
+            ]
+            report(f"control_share = {share}", 100 * np.mean(fooled), "%", at_most=10)
 
 
 if __name__ == "__main__":

@@ -20,6 +20,7 @@ PARTS = [
     "programmes",
     "answers",
     "evaluation",
+    "ledgers",
     "targeted",
     "whatif",
     "interfaces",

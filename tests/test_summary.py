@@ -171,3 +171,38 @@ def test_an_axis_holds_its_figures_in_order_with_few_ticks(figures):
     assert (
         ends[0] - slack <= min(0, *figures) and max(0, *figures) <= ends[1] + slack and len(axis.ticks) <= 7
     )
+
+
+def test_the_next_step_says_why_nothing_counts_yet(shop):
+    play(campaign := shop(), 1, size=10)
+    assert campaign.summary()["next_step"].startswith("Make more offers")
+    campaign.offer(names(100, "q"), "open")
+    assert campaign.summary()["next_step"].startswith("Record the outcomes")
+    campaign.close("open")
+    assert "unknown" in campaign.summary()["next_step"]
+
+
+def test_no_range_is_given_while_nobody_has_acted(shop):
+    (campaign := shop()).offer(names(300), "one")
+    campaign.close("one", choice="no")
+    summary = campaign.summary()
+    assert summary["extra_actions"] is None and summary["next_step"].startswith("Nobody has acted")
+
+
+def test_the_report_audits_by_the_feature_that_matters_and_pays_only_on_actions(shop, tmp_path, command):
+    campaign, rng = (
+        shop(principal="population", features=["kind", "age"], horizon=4000),
+        np.random.default_rng(0),
+    )
+    kinds = rng.choice(["keen", "<averse>"], 4000)
+    offered = campaign.offer({"person": names(4000), "kind": kinds, "age": rng.integers(18, 80, 4000)}, "one")
+    paid = coupons(offered)
+    buys = rng.random(4000) < 0.3 + np.where(kinds == "keen", 0.035 * paid, -0.25 * (paid > 0))
+    campaign.record({"offer_id": offered.by_person["offer_id"], "choice": np.where(buys, "buy", "no")})
+    campaign.report(page := tmp_path / "r.html")
+    text = page.read_text("utf-8")
+    assert re.findall(r"Who got the money, by (\w+)", text) == ["kind"] and "<averse>" not in text
+    assert f"<td>{paid[kinds == 'keen'] @ buys[kinds == 'keen']:,.2f}</td>" in text and " on no" not in text
+    command("campaign", "report", "--db", "shop.db", "--by", "age", "--by", "batch")
+    text = (tmp_path / "report.html").read_text("utf-8")
+    assert re.findall(r"Who got the money, by (\w+)", text) == ["age", "batch"]

@@ -9,9 +9,6 @@ import polars as pl
 
 from incentiva.api.campaign_access import LOG, keep_up
 from incentiva.api.campaign_answers import CampaignAnswers
-from incentiva.api.campaign_audit import CampaignAudit
-from incentiva.api.campaign_evaluation import CampaignEvaluation
-from incentiva.api.campaign_explanation import CampaignExplanation
 from incentiva.campaigns import controls
 from incentiva.campaigns.closing import Closed, close_batch
 from incentiva.campaigns.creation import create_campaign
@@ -39,7 +36,7 @@ from incentiva.io.tables import DATE_ORDERS, TableSource
 from incentiva.io.tables.writing import frame_bytes
 
 
-class Campaign(CampaignAnswers, CampaignAudit, CampaignExplanation, CampaignEvaluation):
+class Campaign(CampaignAnswers):
     """Opens a campaign, and upgrades its database if that is older. Many processes may do so at once.
 
     Args:

@@ -65,6 +65,8 @@ def measured(ledger: Ledger, counted: Results, actions: list[int]) -> Effects | 
     rows = counted.rows
     if not rows["control"].any():
         return None
+    if not rows["choice"].is_in(actions).any():  # With no spread at all, the range would be from 0 to 0.
+        return Effects("measured", counted, notes=("Nobody has acted yet, with an offer or without.",))
     would_be_paid = _would_be_paid(ledger, counted)
     measures = np.array(
         [
@@ -89,7 +91,10 @@ def measured(ledger: Ledger, counted: Results, actions: list[int]) -> Effects | 
             at_once, whole = (whole.plus(each) if whole else each for each in passing)
             is_used |= ~lasts
             if _share_of_last_offers(counted.take(~lasts)) < 1 - _FEW_REPEATS:
-                notes.append(f"{drawn_anew}. The ranges are wider, to allow for effects on later offers.")
+                notes.append(
+                    f"{drawn_anew}, so the estimates are too high if purchases are only brought forward. "
+                    "The ranges are wider, to allow for that."
+                )
     if not (whole and at_once):
         return Effects("measured", counted, notes=tuple(notes)) if notes else None
     estimates, (_, lows, highs) = at_once.totals, whole.interval(errors)

@@ -55,10 +55,6 @@ def evaluate_ledger(ledger: Ledger, policy: Policy, level: float) -> Evaluation:
         )
     if payments.any() and (ledger.budget is not None or settings.person_cap is not None):
         notes.append("the policy is not held to the budget or to a cap for each person")
-    if log.people.max() + 1 < log.size:
-        notes.append(
-            "people appear more than once, and an offer's effect on their later choices is not counted"
-        )
     return evaluate_log(log._replace(notes=(*notes, *of_policy)), payments * ~is_resting[:, None], level)
 
 

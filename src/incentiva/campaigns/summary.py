@@ -11,7 +11,7 @@ from incentiva.campaigns.money import rough
 from incentiva.campaigns.past_models import model_after
 from incentiva.campaigns.results import results_of
 from incentiva.campaigns.storage import schema
-from incentiva.campaigns.storage.ledger import Ledger
+from incentiva.campaigns.storage.ledger import OPEN, UNKNOWN, Ledger
 from incentiva.choice.estimates import Interval
 from incentiva.evaluation.experiment import FEWEST_PEOPLE
 from incentiva.principals.population.learner import PopulationPrincipal
@@ -141,7 +141,9 @@ class Findings:
         if not ledger.totals["offers"]:
             return "Make the first offers."
         if not len(self.counted.rows):
-            return "Record the outcomes and close the batches, since only complete batches count."
+            return self._toward_a_complete_batch()
+        if not self.counted.rows["choice"].is_in(self.actions).any():
+            return "Nobody has acted: check that the offers are sent and that their outcomes are recorded."
         unmeasured = not ledger.settings.control_share
         with_controls = "start a campaign with a `control_share`, such as 0.1, so that the effect is measured"
         if profit and profit.high < 0:
@@ -156,7 +158,11 @@ class Findings:
                 return f"{step}, and next time {with_controls}."
             latest = ledger.row(schema.batches, schema.batches.c.id == ledger.totals["batches"])
             is_short = latest is not None and latest.unfunded
-            return step + ", and consider a larger budget, which holds offers down" * bool(is_short) + "."
+            return (
+                step
+                + ", and consider a larger budget: this one is holding offers down" * bool(is_short)
+                + "."
+            )
         if unmeasured and (found.notes or is_over):
             return f"Before spending more, {with_controls}."
         wait = (
@@ -165,16 +171,31 @@ class Findings:
             else "Keep going at this budget, and look again"
         )
         if profit and profit.estimate:
-            times = int(np.ceil(((profit.high - profit.low) / 2 / profit.estimate) ** 2))
-            if times <= _MOST_TIMES:
-                return f"{wait}: if the estimate holds, about {max(times, 2)} times as many people would settle it."
+            reach = (profit.high - profit.low) / 2
+            if (times := int(np.ceil((reach / profit.estimate) ** 2))) <= _MOST_TIMES:
+                multiple = "twice" if times <= 2 else f"{times} times"
+                return f"{wait}: if the estimate holds, about {multiple} as many people would settle it."
+            if reach > _MOST_TIMES * spend_on(found.counted) > 0:
+                return (
+                    "Too little is spent for any effect to show: spend more, or make offers to fewer people."
+                )
         return f"{wait}."
+
+    def _toward_a_complete_batch(self) -> str:
+        choices = self.results.rows["choice"]
+        if (choices == OPEN).any():
+            return "Record the outcomes and close the batches, since only complete batches count."
+        if (choices == UNKNOWN).any():
+            return "Too many outcomes are unknown: close the batches again, and say what the silent people chose."
+        return "Make more offers: these are too few to count."
 
     def _notes(self, found: Effects) -> list[str]:
         notes, share = list(found.notes), self.ledger.settings.control_share
         if left_out := self.ledger.totals["offers"] - len(self.counted.rows):
             notes.append(
                 f"{left_out:,} offers are left out, because their outcomes or their batches are not complete."
+                if (self.results.rows["choice"] < 0).any()
+                else f"{left_out:,} offers are left out until there are enough of them to pool."
             )
         if found.basis == "modelled" and len(self.counted.rows):
             notes.append(

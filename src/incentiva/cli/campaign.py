@@ -32,7 +32,11 @@ def add_commands(commands: argparse._SubParsersAction) -> None:
     _add_weekly_steps(step)
     step("status", "show counts and money").add_argument("--json", action="store_true")
     step("summary", "say whether the offers have made money").add_argument("--json", action="store_true")
-    step("report", "write the HTML report").add_argument("--out", default="report.html")
+    report = step("report", "write the HTML report")
+    report.add_argument("--out", default="report.html")
+    report.add_argument(
+        "--by", action="append", metavar="FEATURE", help="show offers and money by this; may be repeated"
+    )
     for module in (evaluate, audit, explain):
         module.add_steps(step)
     step("export", "write the whole ledger as tables").add_argument(

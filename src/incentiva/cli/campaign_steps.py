@@ -236,7 +236,7 @@ def _summary(campaign: Campaign, options: Namespace) -> None:
 
 @_step
 def _report(campaign: Campaign, options: Namespace) -> None:
-    campaign.report(options.out)
+    campaign.report(options.out, by=options.by)
     say(f"Wrote {options.out}.")
 
 

@@ -99,7 +99,7 @@ def expected(
     centre = _Valuer(belief, people, belief.centre(), actions, contact_cost)
 
     rising, lavish = _frontier(prospects, centre)
-    flat = _best_flat(prospects, belief.levels)
+    flat = _best_flat(prospects, belief.levels, actions)
     if centre.mean(flat * people.available)[1] <= 0:
         flat = np.zeros_like(flat)
     points = [*rising, *lavish]
@@ -201,12 +201,13 @@ def _frontier(prospects: Prospects, centre: _Valuer) -> tuple[list[_Point], list
     return points, beyond[1:]
 
 
-def _best_flat(prospects: Prospects, levels: Floats) -> Ints:
-    """One level for each option, improved an option at a time until none can be."""
+def _best_flat(prospects: Prospects, levels: Floats, actions: np.ndarray) -> Ints:
+    """One level for each of the actions, improved an option at a time until none can be."""
     unpaid, values = probabilities(prospects.utilities), prospects.values
     odds, flat = unpaid.copy(), np.zeros(unpaid.shape[1], np.int64)
     # The most valued first, or a payment on the option that it is meant to beat might stick.
-    options = [option for option in np.argsort(-values.mean(axis=0)) if prospects.top_levels[:, option].any()]
+    may_pay = actions & prospects.top_levels.any(axis=0)
+    options = [option for option in np.argsort(-values.mean(axis=0)) if may_pay[option]]
     for _ in range(_MOST_SWEEPS):
         before = flat.copy()
         for option in options:

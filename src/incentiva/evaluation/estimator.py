@@ -15,6 +15,7 @@ from incentiva.evaluation.regression import Corrected, corrected
 from incentiva.evaluation.terms import MOST_AMOUNTS, Terms
 
 _FEWEST_MATCHES, _AMPLE_MATCHES = 30, 300
+_OPTIONS_NAMED = 5
 # How far an offer may be from the policy's and still count, as shares of the largest payment. The last reaches
 # from any amount to the nearest quarter of the range, where the principal keeps a least probability.
 _WINDOWS = (0.0, 0.025, 0.06, 0.125)
@@ -62,6 +63,10 @@ class Evaluation:
 def evaluate_log(log: Log, policy: Floats, level: float = 0.9) -> Evaluation:
     level, policy = number("level", level, 0.5, 0.999), policy * log.available
     terms, notes = Terms(log, policy), list(log.notes)
+    if log.people.max() + 1 < log.size:
+        notes.append(
+            "people appear more than once, and an offer's effect on their later choices is not counted"
+        )
     is_explained = log.features is not None and not terms.is_partial
     gaps, windows = _gaps(log, policy), _WINDOWS if _is_on_a_curve(log) else _WINDOWS[:1]
     for window in windows:
@@ -130,17 +135,19 @@ def _require_matches(log: Log, weights: Floats) -> None:
     count, people = np.count_nonzero(weights), _effective(np.bincount(log.people, weights))
     if people >= _FEWEST_MATCHES:
         return
-    amounts = np.unique(log.payments)
-    made = (
-        f"were {', '.join(f'{amount:g}' for amount in amounts)}"
-        if len(amounts) <= MOST_AMOUNTS + 1
-        else f"ran up to {amounts[-1]:g}"
-    )
-    worth = f", which weigh as much as {people:.0f} people" * bool(count)
+    made = [f"on {name} {_in_brief(paid)}" for name, paid in zip(log.options, log.payments.T) if paid.any()]
+    worth = f", which weigh as much as {people:.0f} people" * (round(people) < count)
     raise IncentivaError(
         f"the log cannot tell: {count:,} of its {log.size:,} offers were what this policy would have offered{worth}, "
-        f"and it takes {_FEWEST_MATCHES}. The payments {made}"
+        f"and it takes {_FEWEST_MATCHES}. The payments {', and '.join(made[:_OPTIONS_NAMED]) or 'were all 0'}"
     )
+
+
+def _in_brief(payments: Floats) -> str:
+    if len(amounts := np.unique(payments)) <= MOST_AMOUNTS + 1:
+        return f"were {', '.join(f'{amount:g}' for amount in amounts)}"
+    low, high = np.quantile(payments[payments > 0], [0.05, 0.95], method="nearest")
+    return f"ran up to {amounts[-1]:g}, most of them from {low:g} to {high:g}"
 
 
 def _unsupported(log: Log, weights: Floats, notes: list[str]) -> float:

@@ -96,9 +96,9 @@ def _layout(source: Source, headers: Headers, options: Options | None) -> TableL
 
 
 def _rewards(source: Source, headers: Headers, rows: Ints, problems: Problems) -> Floats:
-    if not (name := headers.reward or _present(source.table, "reward")):
+    name = headers.reward or _present(source.table, "reward")
+    if not name or np.isnan(rewards := source.numbers(name)[rows]).all():
         raise IncentivaError("say what the options are worth: give their values, or a column of rewards")
-    rewards = source.numbers(name)[rows]
     problems.add(rows[np.isnan(rewards)], f"{name} is blank")
     return rewards
 

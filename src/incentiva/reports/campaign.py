@@ -1,10 +1,12 @@
 """A campaign's page, which starts with whether it made money."""
 
 import functools
+from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
 
+from incentiva.campaigns.auditing import Audit, audit
 from incentiva.campaigns.breakdowns import by_batch, observed_take_up, spread_of_offers
 from incentiva.campaigns.money import UNIT, places, rough, with_currency
 from incentiva.campaigns.outlook import Outlook, outlook_of
@@ -17,13 +19,15 @@ from incentiva.reports.charts import Axis, Chart, short
 from incentiva.reports.pages import page
 
 _BATCHES_SHOWN, _CURVES_SHOWN = 60, 4
+# An audit reads every offer's features, so past this many offers it must be asked for.
+_MOST_AUDITED = 250_000
 
 
-def campaign_page(findings: Findings) -> bytes:
-    return page("campaign.html", **answers(findings))
+def campaign_page(findings: Findings, by: Sequence[str] | None = None) -> bytes:
+    return page("campaign.html", **answers(findings, by))
 
 
-def answers(findings: Findings) -> dict[str, object]:
+def answers(findings: Findings, by: Sequence[str] | None = None) -> dict[str, object]:
     """All that the template `answers.html` needs."""
     settings, outlook, batches = findings.ledger.settings, outlook_of(findings), by_batch(findings)
     hoped, budget = outlook.expected, findings.ledger.budget
@@ -51,6 +55,7 @@ def answers(findings: Findings) -> dict[str, object]:
             if outlook.best_offer
         ],
         "response_axis": outlook.responders and _response_axis(outlook.responders),
+        "audits": _audits(findings, outlook, by),
         "spread": spread_of_offers(findings).to_dicts(),
         "spend_chart": len(batches) and _spend_chart(findings, batches),
         "batches": batches.tail(_BATCHES_SHOWN).to_dicts(),
@@ -60,6 +65,14 @@ def answers(findings: Findings) -> dict[str, object]:
         "count": rough,
         "exact": lambda amount: with_currency(amount, settings.currency),
     }
+
+
+def _audits(findings: Findings, outlook: Outlook, by: Sequence[str] | None) -> list[Audit]:
+    if by is None:
+        is_quick = findings.ledger.totals["offers"] <= _MOST_AUDITED
+        differences = outlook.responders.differences if outlook.responders and is_quick else []
+        by = [each.feature for each in differences[:1]]
+    return [audit(findings.ledger, name, results=findings.results) for name in by]
 
 
 def _payment(findings: Findings, amount: float) -> str:
