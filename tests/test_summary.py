@@ -176,10 +176,17 @@ def test_an_axis_holds_its_figures_in_order_with_few_ticks(figures):
 def test_the_next_step_says_why_nothing_counts_yet(shop):
     play(campaign := shop(), 1, size=10)
     assert campaign.summary()["next_step"].startswith("Make more offers")
-    campaign.offer(names(100, "q"), "open")
+    campaign.offer(names(5, "q"), "open")
     assert campaign.summary()["next_step"].startswith("Record the outcomes")
     campaign.close("open")
     assert "unknown" in campaign.summary()["next_step"]
+
+
+def test_erased_people_are_said_to_count_once_for_each_offer(shop):
+    play(campaign := shop(), 2, size=200)
+    campaign.erase(names(10))
+    for notes in (campaign.summary()["notes"], campaign.audit("batch").notes):
+        assert notes[0].startswith("20 offers were to people who are now erased")
 
 
 def test_no_range_is_given_while_nobody_has_acted(shop):
@@ -206,3 +213,22 @@ def test_the_report_audits_by_the_feature_that_matters_and_pays_only_on_actions(
     command("campaign", "report", "--db", "shop.db", "--by", "age", "--by", "batch")
     text = (tmp_path / "report.html").read_text("utf-8")
     assert re.findall(r"Who got the money, by (\w+)", text) == ["age", "batch"]
+
+
+def test_an_export_goes_through_evaluate_and_fit_and_back(shop):
+    campaign, rng = shop(principal="population", features=["kind"], amounts=[5, 10]), np.random.default_rng(0)
+    is_keen = np.arange(1500) % 2 == 0
+    for week in "ab":
+        offered = campaign.offer({"person": names(1500), "kind": np.where(is_keen, "keen", "cold")}, week)
+        buys = rng.random(1500) < np.where(is_keen, 0.1 + 0.08 * coupons(offered), 0.6)
+        campaign.record({"offer_id": offered.by_person["offer_id"], "choice": np.where(buys, "buy", "no")})
+    export, named = campaign.export()["offers"], {"features": ["feature kind"]}
+    outside = inc.evaluate(export, {"buy": 5}, values={"buy": 30}, **named)
+    assert outside.estimate == pytest.approx(campaign.evaluate({"buy": 5}).estimate)
+    assert "more than once" in outside.notes[0]
+    with pytest.raises(inc.IncentivaError, match="say what the options are worth"):
+        inc.evaluate(export, {"buy": 5})
+    with pytest.raises(inc.IncentivaError, match=r"The payments on buy were 0, 5, 10$"):
+        campaign.evaluate({"buy": 7})
+    best = campaign.evaluate({"buy": "IF(kind = 'keen', 10, 0)"})
+    assert campaign.evaluate(inc.fit(export, **named)).estimate == pytest.approx(best.estimate)

@@ -41,7 +41,7 @@ def by_ledger(ledger: Ledger, rows: pl.DataFrame, by: str, most: int) -> Groupin
     if plain(by) != "batch":
         raise IncentivaError(
             f"the campaign has no feature {by!r}{suggestion(by, ['batch', *ledger.settings.features])}"
-            " (for any other column, give a table of people with --people)"
+            " (for any other column, give `campaign audit` a table of people with --people)"
         )
     # Neighbours in time share a group.
     names = ledger.scan(schema.batches, name=schema.batches.c.name)["name"].to_list()

@@ -95,8 +95,8 @@ def audit(
     else:
         grouping = by_table(ledger, rows, by, most, people, person, dates)
     units = np.rint(rows["owed"].to_numpy() * UNIT).astype(np.int64) - ledger.claims_on(rows["id"].to_numpy())
+    (labels, places), notes = grouping.groups, [*grouping.notes, *effects.notes_on_erasure(results)]
     results = results._replace(rows=rows.drop("person").with_columns(paid=units))
-    (labels, places), notes = grouping.groups, list(grouping.notes)
     found = [
         _group(ledger, labels[place], results.take(places == place), actions)
         for place in np.flatnonzero(grouping.groups.sizes)

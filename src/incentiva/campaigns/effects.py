@@ -52,6 +52,15 @@ def actions_of(ledger: Ledger, results: Results) -> list[int]:
     return better or settings.personal_options or list(range(1, len(values)))
 
 
+def notes_on_erasure(results: Results) -> list[str]:
+    if not (erased := are_erased(results.rows["person"]).sum()):
+        return []
+    return [
+        f"{erased:,} offers were to people who are now erased. Each counts as a person of its own, so the ranges "
+        "are too narrow if many of them had several."
+    ]
+
+
 def errors_reached(ledger: Ledger, offers: int) -> float:
     return reach_in_errors(offers, ledger.settings.horizon, ledger.settings.control_share, LEVEL)
 

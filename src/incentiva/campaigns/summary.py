@@ -190,7 +190,8 @@ class Findings:
         return "Make more offers: these are too few to count."
 
     def _notes(self, found: Effects) -> list[str]:
-        notes, share = list(found.notes), self.ledger.settings.control_share
+        notes = [*found.notes, *effects.notes_on_erasure(found.counted)]
+        share = self.ledger.settings.control_share
         if left_out := self.ledger.totals["offers"] - len(self.counted.rows):
             notes.append(
                 f"{left_out:,} offers are left out, because their outcomes or their batches are not complete."

@@ -35,7 +35,12 @@ def add_commands(commands: argparse._SubParsersAction[argparse.ArgumentParser]) 
     add = plan.add_argument
     add("fit", nargs="?", help="the fit.npz that `incentiva fit` wrote, or its folder")
     add("list", nargs="?", help="a CSV or Excel file of the people (default: people like those in the fit)")
-    add("--take-up", metavar="0=10%,5=14%", help="without a fit: the share who act at each amount")
+    add(
+        "--take-up",
+        action="append",
+        metavar="0=10%,5=14%",
+        help="without a fit: the share who act at each amount",
+    )
     add("--people", type=int, help="how many there are (default: as many as the list or the fit has)")
     add_offer_options(plan, needs_value=True)
     add(
@@ -104,7 +109,7 @@ def _plan(options: argparse.Namespace) -> None:
         fit,
         options.list or options.people,
         values=values if fit else float(worth),
-        take_up=None if options.take_up is None else _take_up(options.take_up),
+        take_up=None if options.take_up is None else _take_up(",".join(options.take_up)),
         payable=options.payable.split(",") if options.payable else None,
         dates=options.dates,
         **table_options(options),

@@ -136,7 +136,7 @@ def _require_matches(log: Log, weights: Floats) -> None:
     if people >= _FEWEST_MATCHES:
         return
     made = [f"on {name} {_in_brief(paid)}" for name, paid in zip(log.options, log.payments.T) if paid.any()]
-    worth = f", which weigh as much as {people:.0f} people" * (round(people) < count)
+    worth = f", which weigh as much as {people:.0f} people" * (round(people) < int(count))
     raise IncentivaError(
         f"the log cannot tell: {count:,} of its {log.size:,} offers were what this policy would have offered{worth}, "
         f"and it takes {_FEWEST_MATCHES}. The payments {', and '.join(made[:_OPTIONS_NAMED]) or 'were all 0'}"

@@ -56,6 +56,7 @@ def fit(
     refuse_after_fork()
     table = read_table(source, expect=[choice], decimal=decimal, sheet=sheet, encoding=encoding)
     columns = _source(table, where, derive or {}, dates)
+    person = "offer_id" if person == "person" and _has_several_offers_each(columns.table, option) else person
     layout, labels = _layout(columns, choice, options, person, option)
     chosen = layout.choices(choice)
     payment, cost, available = (
@@ -137,6 +138,13 @@ def _source(table: Table, where: str | None, derive: Mapping[str, str], dates: s
     for name in derive:  # A faulty formula is reported even if nothing uses it.
         source.numbers(name)
     return source
+
+
+def _has_several_offers_each(table: Table, option: str) -> bool:
+    """As a campaign's export has, where `offer_id` and not `person` names a choice."""
+    if not all(name in table for name in ("person", "offer_id", option)):
+        return False
+    return table.text("person").n_unique() < table.text("offer_id").n_unique() < len(table)
 
 
 def _layout(
