@@ -149,7 +149,7 @@ class Findings:
         if profit and profit.high < 0:
             if is_over:
                 return "Do not repeat these offers as they were."
-            return "Pause the campaign, or offer less and less often, before more is spent."
+            return "Pause the campaign, or make smaller or fewer offers, before more is spent."
         if profit and profit.low > 0:
             step = "Run such a campaign again" if is_over else "Keep the campaign running"
             if ledger.state == "paused":

@@ -1,5 +1,6 @@
 """What a policy would have offered: a fixed offer, a rule over columns, a table of offers or a fit."""
 
+import copy
 import os
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
@@ -15,7 +16,7 @@ from incentiva.evaluation.log import Log
 from incentiva.evaluation.terms import MOST_AMOUNTS
 from incentiva.fitting.fit import Fit, load_fit
 from incentiva.fitting.layouts import Long, Wide
-from incentiva.fitting.scoring import checked_offer, open_list
+from incentiva.fitting.scoring import checked_offer
 from incentiva.fitting.source import MemorySource, Source
 from incentiva.io.tables import Problems, TableSource, read_table
 
@@ -148,7 +149,8 @@ def _of_fit(fit: Fit, log: Log, audience: Audience) -> Floats:
     exported = {f"feature {name}": name for name in table.columns}
     table = table.with_columns(**{name: exported[name] for name in fit.features if name in exported})
     # The log has a row for each offer, which is all that a fit to a long table needs if no feature is an option's.
-    is_long = fit.schema.is_long and len(fit.personal_features) < len(fit.features)
-    layout = open_list(table, fit.schema._replace(is_long=is_long), fit.features, values.values(), {})
-    best = fit.score(layout, fit.read_menus(layout), values, amounts, audience.step, payable)
+    if len(fit.personal_features) == len(fit.features):
+        fit = copy.copy(fit)
+        fit.schema = fit.schema._replace(is_long=False)
+    best = fit.best_offers(table, values, amounts=amounts, step=audience.step, payable=payable)
     return best.payments[:, np.argsort(order)] * (best.gain > log.contact_cost)[:, None]
