@@ -88,7 +88,7 @@ class Campaign(CampaignAnswers):
                 if ledger.settings.person_ids != rule:
                     raise IncentivaError("the rule for ids was changed while the list was read: try again")
                 keep_up(ledger)
-                offered = make_offers(ledger, listed, name)
+                offered, ledger.has_news = make_offers(ledger, listed, name), False
                 if target:
                     content = frame_bytes(target, offered.by_person if wide else offered.table)
                     outputs.add(target, content, self._files.origin(ledger, "offers"))

@@ -1,18 +1,21 @@
 """How a campaign's operations reach its ledger."""
 
 import contextlib
+import copy
 import logging
 from collections.abc import Iterator
+from typing import Self
 
 from incentiva.api.campaign_files import CampaignFiles
 from incentiva.campaigns.closing import expire, has_expiring
 from incentiva.campaigns.entries import honour_claims
+from incentiva.campaigns.learning import current_principal, store_learned
 from incentiva.campaigns.settings import Settings
 from incentiva.campaigns.storage import schema
 from incentiva.campaigns.storage.database import WAIT_SECONDS, Access, Database
 from incentiva.campaigns.storage.ledger import Ledger
 from incentiva.campaigns.storage.migrations import stored_version, upgrade
-from incentiva.core.errors import IncentivaError
+from incentiva.core.errors import IncentivaError, UnavailableError
 from incentiva.io.files import FilePath
 from incentiva.io.forking import refuse_after_fork
 from incentiva.io.outputs import Notify
@@ -26,8 +29,26 @@ class CampaignAccess:
     ) -> None:
         self._database, self._notify = Database(db, wait, notify), notify
         self._files = CampaignFiles(self._database)
+        self._who: str | None = None
+        self._unlogged: list[tuple[str, str | None]] = []
         with self._ledger(Access.READ, uses_polars=False):
             pass
+
+    def signed(self, who: str, event: str | None = None, detail: str | None = None) -> Self:
+        """The same campaign, with `who` beside the events that it logs. `event` is logged with its first change."""
+        other = copy.copy(self)
+        other._who, other._unlogged = who, [(event, detail)] if event else []
+        return other
+
+    def _learn(self) -> None:
+        """Without the lock, so that offers go on meanwhile. Whatever is not stored is learned when it is needed."""
+        with contextlib.suppress(UnavailableError):
+            with self._ledger(Access.READ) as reader:
+                current_principal(reader, may_store=True)
+                mark = reader.mark
+            if reader.unsaved:
+                with self._ledger(Access.WRITE) as ledger:
+                    store_learned(ledger, reader, mark)
 
     @contextlib.contextmanager
     def _writing(self) -> Iterator[Ledger]:
@@ -66,12 +87,18 @@ class CampaignAccess:
         while True:
             with self._database.transaction(access) as connection:
                 if stored_version(connection, self._database) == schema.FORMAT_VERSION:
-                    yield (ledger := Ledger(connection))
+                    ledger = Ledger(connection, may_write=access is Access.WRITE)
+                    ledger.who = self._who
+                    yield ledger
+                    if ledger.may_write and self._unlogged:
+                        ledger.log(*self._unlogged.pop())
                     break
             refuse_after_fork()
             if upgrade(self._database) and not self._database.is_read_only:
                 self._notify(f"Upgraded {self._database.name} to format version {schema.FORMAT_VERSION}.")
         self.settings: Settings = ledger.settings
+        if ledger.has_news:
+            self._learn()
 
 
 def keep_up(ledger: Ledger) -> None:

@@ -81,21 +81,26 @@ def has_expiring(ledger: Ledger) -> bool:
     if lifetime is None or expired == ledger.totals["batches"]:
         return False
     oldest = ledger.row(schema.batches, schema.batches.c.id == expired + 1)
-    return oldest is not None and later(oldest.time, lifetime) <= now()
+    return oldest is not None and later(oldest.time, oldest.span + lifetime) <= now()
 
 
-def expire(ledger: Ledger) -> None:
-    """Give the silent people of all batches that are due the default choice, or else an unknown one."""
+def expire(ledger: Ledger, most: int | None = None) -> None:
+    """Give the silent people of the batches that are due the default choice, or else an unknown one.
+
+    It stops at the batch that brings their offers to `most`.
+    """
     if not has_expiring(ledger):
         return
     settings, batches, cohorts = ledger.settings, schema.batches.c, schema.cohorts.c
-    first_alive = sa.select(sa.func.min(batches.id)).where(
-        batches.id > ledger.totals["expired"], batches.time > later(now(), -(settings.expires_after or 0))
-    )
-    last = (ledger.connection.scalar(first_alive) or ledger.totals["batches"] + 1) - 1
-    due = ledger.frame(schema.batches, batches.id.between(ledger.totals["expired"] + 1, last))
-    ledger.add_to_totals(expired=len(due))
-    end = (due["first_offer"] + due["size"]).max() or 0
+    cutoff, expired, end = later(now(), -(settings.expires_after or 0)), 0, 0
+    waiting = sa.select(batches.time, batches.span, batches.first_offer, batches.size)
+    waiting = waiting.where(batches.id > ledger.totals["expired"]).order_by(batches.id).limit(most)
+    due = ledger.connection.execute(waiting).all()
+    for time, span, first, size in due:
+        if later(time, span) > cutoff or (most and first - due[0].first_offer >= most):
+            break
+        expired, end = expired + 1, first + size
+    ledger.add_to_totals(expired=expired)
     unanswered = ledger.frame(
         schema.cohorts, cohorts.rank.is_(None), cohorts.open > 0, cohorts.first_offer < end
     )

@@ -17,9 +17,10 @@ from incentiva.principals.population.waiting import COHORT_SIZE, MOST_MISSING
 def settle(ledger: Ledger, touched: list[int]) -> int | None:
     """Settle those of the `touched` cohorts that have become ready. Returns the first rank of any that were already."""
     ranks, totals = [], ledger.totals
-    for key in touched:
-        cohort = ledger.row(schema.cohorts, schema.cohorts.c.id == key)
-        assert cohort is not None
+    for cohort in ledger.query_each(
+        f"SELECT * FROM {schema.cohorts.name} WHERE id IN (?) ORDER BY id", touched
+    ):
+        key = cohort.id
         if cohort.rank is not None:
             ranks.append(cohort.rank)
         elif (

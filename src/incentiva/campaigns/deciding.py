@@ -12,11 +12,11 @@ from incentiva.campaigns.reasons import Reason
 from incentiva.campaigns.settings import Settings
 from incentiva.campaigns.storage.ledger import Ledger
 from incentiva.campaigns.terms import nearest_percents, percent_of
-from incentiva.campaigns.waiting import forecast_of
+from incentiva.campaigns.waiting import standing_of
 from incentiva.core.contracts import Floats, Ints
 from incentiva.principals.lottery import Lottery
-from incentiva.principals.population.forecast import before_any_forecast
-from incentiva.principals.protocol import Intents, Plan, Principal, Standing, room_for_each
+from incentiva.principals.population.forecast import Forecast, Headroom, before_any_forecast
+from incentiva.principals.protocol import Intents, Plan, Principal, room_for_each
 
 # In steps: a payment this little above a whole step is a tie-break or a rounding error.
 _ROUNDING_SLACK = 1e-4
@@ -39,16 +39,25 @@ class Decision(NamedTuple):
 
 
 def decide(
-    ledger: Ledger, principal: Principal, listed: Listed, allowed: Allowed, control: np.ndarray
+    ledger: Ledger,
+    principal: Principal,
+    listed: Listed,
+    allowed: Allowed,
+    control: np.ndarray,
+    forecast: Forecast | Headroom | None,
+    *,
+    is_stream: bool = False,
 ) -> Decision:
+    """Nothing is stored. Without a `forecast`, each offer holds back its largest payment."""
     settings, people = ledger.settings, listed.people
     limits = settings.rounded_down(allowed.limits)
     if listed.bases is not None:
         limits = _on_percents(limits[:, None], limits, listed.bases, settings)[:, 0]
-    standing = _standing(ledger, limits)._replace(controls=control, is_logged=True)
-    forecast = forecast_of(ledger, principal, standing)
+    standing = standing_of(ledger)._replace(
+        limits=limits / UNIT, controls=control, is_logged=True, is_stream=is_stream
+    )
     if forecast and not principal.remembers_plans:
-        plan = forecast.planned(lambda each: principal.plan(people, each), people)
+        plan = forecast.planned(lambda each: principal.plan(people, each), people, standing)
     else:
         plan = principal.plan(people, before_any_forecast(standing) if settings.overspend_risk else standing)
     wanted, is_cut = _exact_payments(plan.payments, limits, listed.bases, settings)
@@ -115,15 +124,6 @@ def _reasons(
         + int(Reason.BUDGET) * (is_rationed | is_beyond)
     )
     return reasons if allowed.is_resting is None else np.where(allowed.is_resting, Reason.RESTING, reasons)
-
-
-def _standing(ledger: Ledger, limits: Ints) -> Standing:
-    totals, budget = ledger.totals, None if ledger.budget is None else ledger.budget / UNIT
-    money = ledger.spent + totals["claimed"], totals["reserved"], limits, ledger.settings.contact_cost
-    spent, reserved, most, contact_cost = (amount / UNIT for amount in money)
-    return Standing(
-        totals["offers"], budget, float(spent), float(reserved), np.asarray(most), float(contact_cost)
-    )
 
 
 def _exact_payments(

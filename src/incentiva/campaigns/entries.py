@@ -1,5 +1,8 @@
 """Give offers their outcomes, and keep the totals. Money that was freed and is owed after all starts as a claim."""
 
+from collections.abc import Sequence
+from typing import NamedTuple
+
 import numpy as np
 import polars as pl
 
@@ -12,43 +15,86 @@ from incentiva.campaigns.storage.ledger import OPEN, UNKNOWN, Ledger, Offers
 from incentiva.campaigns.terms import now
 from incentiva.core.contracts import Floats, Ints
 
+_KINDS = np.array(["recorded", "late", "corrected"], object)
+
+
+class News(NamedTuple):
+    """What some outcomes mean for their offers."""
+
+    is_changed: np.ndarray
+    #: It would replace what was said to have happened.
+    is_conflict: np.ndarray
+    is_late: np.ndarray
+
+    @staticmethod
+    def of(offers: Offers, choices: Ints, rewards: Floats, *, correct: bool) -> "News":
+        changed = (offers.choices < 0) | differ(choices, rewards, offers.choices, offers.rewards)
+        # What closing recorded was only an assumption. It gives way to what happened or, under `correct`, was a slip.
+        conflicts = changed & (offers.choices >= 0) & (~offers.by_closing | correct)
+        return News(changed, conflicts, changed & ~conflicts & (offers.choices != OPEN))
+
+    def kinds(self) -> list[str]:
+        """Of those that are changed."""
+        return _KINDS[(self.is_late + 2 * self.is_conflict)[self.is_changed]].tolist()
+
+
+def differ(choices: Ints, rewards: Floats, other_choices: Ints, other_rewards: Floats) -> np.ndarray:
+    # Excel keeps 15 digits, so a reward that went through it may come back a little changed.
+    is_close = np.abs(rewards - other_rewards) <= 1e-13 * np.abs(other_rewards)
+    return (choices != other_choices) | ~(is_close | (np.isnan(rewards) & np.isnan(other_rewards)))
+
 
 def enter(
-    ledger: Ledger, offers: Offers, choices: Ints, rewards: Floats, **columns: pl.Series | str | None
+    ledger: Ledger,
+    offers: Offers,
+    choices: Ints,
+    rewards: Floats,
+    **columns: Sequence[str | None] | str | None,
 ) -> list[int]:
     """`columns` are more columns of `outcomes`, with `kind` among them. Returns the offers' cohorts."""
-    if not len(choices):
+    if not (count := len(choices)):
         return []
-    rows = {"id": ledger.totals["outcomes"] + 1 + np.arange(len(choices)), "offer": offers.numbers}
-    history = pl.DataFrame(rows | {"choice": choices, "reward": pl.Series(rewards, nan_to_null=True)})
-    more = {name: pl.lit(cells, pl.String) for name, cells in (columns | {"time": now()}).items()}
-    ledger.insert(schema.outcomes, history.with_columns(**more))
+    more = {
+        name: [cells] * count if isinstance(cells, str) else cells
+        for name, cells in (columns | {"time": now()}).items()
+        if cells is not None
+    }
+    if not (is_blank := np.isnan(rewards)).all():
+        more["reward"] = np.where(is_blank, np.array(None), rewards).tolist()
+    rows = {
+        "id": ledger.totals["outcomes"] + 1 + np.arange(count),
+        "offer": offers.numbers,
+        "choice": choices,
+    }
+    ledger.insert(schema.outcomes, {**rows, **more})
 
     old_claims = ledger.claims_on(offers.numbers)
     extra = offers.cost(choices) - offers.cost(offers.choices) + old_claims
     claims = extra.clip(0) * (offers.choices != OPEN)
     ledger.delete(schema.claims, offers.numbers[old_claims > 0])
-    ledger.insert(schema.claims, pl.DataFrame({"id": offers.numbers, "amount": claims}).filter(claims > 0))
+    ledger.insert(schema.claims, {"id": offers.numbers[claims > 0], "amount": claims[claims > 0]})
     answered, unknown = 1 * (offers.choices == OPEN), 1 * (choices == UNKNOWN) - (offers.choices == UNKNOWN)
+    cohorts, which = np.unique(offers.rows["cohort"].to_numpy(), return_inverse=True)
+    changes, table, lost = (
+        (np.bincount(which, each).astype(int).tolist() for each in (answered, unknown)),
+        schema.cohorts.name,
+        0,
+    )
+    for fewer_open, more_unknown, cohort in zip(*changes, cohorts.tolist()):
+        change = f"UPDATE {table} SET open = open - ?, unknown = unknown + ? WHERE id = ?"
+        ledger.query(change, fewer_open, more_unknown, cohort)
+        if more_unknown and ledger.query(f"SELECT id FROM {table} WHERE id = ? AND rank > 0", cohort):
+            lost += more_unknown
     ledger.add_to_totals(
-        outcomes=len(choices),
+        outcomes=count,
+        learned=-lost,
         paid=total(extra - claims),
         claimed=total(claims - old_claims),
         reserved=-total(offers.exposure()),
         open=-answered.sum(),
         unknown=unknown.sum(),
     )
-    changes = offers.rows.select("cohort", answered=pl.Series(answered), unknown=pl.Series(unknown))
-    changes, counts = changes.group_by("cohort").sum().sort("cohort"), schema.cohorts.c
-    for cohort, fewer_open, more_unknown in changes.iter_rows():
-        ledger.update(
-            schema.cohorts, cohort, open=counts.open - fewer_open, unknown=counts.unknown + more_unknown
-        )
-    settled = ledger.matching(counts.id, changes["cohort"].to_numpy()).drop_nulls("rank")
-    ledger.add_to_totals(
-        learned=-int(changes.join(settled, left_on="cohort", right_on="id")["unknown"].sum())
-    )
-    return changes["cohort"].to_list()
+    return cohorts.tolist()
 
 
 def honour_claims(ledger: Ledger) -> None:

@@ -74,6 +74,8 @@ def _blank_offers(ledger: Ledger, offers: Offers) -> None:
     ledger.connection.execute(
         table.update().where(table.c.id == sa.bindparam("number")).values(blanked), changes
     )
+    # The hash of a request could confirm a guess at who made it.
+    ledger.query_each(f"DELETE FROM {schema.requests.name} WHERE offer IN (?)", offers.numbers.tolist())
     for key in offers.rows["batch"].unique().sort():
         # A digest of the whole list could confirm a guess at who is missing from it.
         ledger.update(schema.batches, key, fingerprint="")

@@ -8,7 +8,7 @@ import polars as pl
 from incentiva.campaigns.identity import HOW_TO_RULE, identities, lookalikes, misreadings, person_keys
 from incentiva.campaigns.storage import schema
 from incentiva.campaigns.storage.ledger import Ledger, Offers
-from incentiva.campaigns.terms import later, now
+from incentiva.campaigns.terms import now
 from incentiva.core.contracts import Ints
 from incentiva.core.errors import IncentivaError
 
@@ -39,7 +39,7 @@ def allowed_for(ledger: Ledger, names: pl.Series) -> Allowed:
         limits = (settings.person_cap - committed_to(earlier, names, settings.person_ids)).clip(0, limits)
     if settings.min_gap is None:
         return Allowed(limits)
-    is_recent = ledger.of_batches(earlier.rows, "time") > later(now(), -settings.min_gap)
+    is_recent = (ledger.times_of(earlier.rows, settings.min_gap) > now()).to_numpy()
     is_resting = _by_person(earlier, 1 * (is_recent & earlier.has_payment()), names, settings.person_ids) > 0
     return Allowed(limits * ~is_resting, is_resting)
 

@@ -17,6 +17,8 @@ HOW_TO_RULE = (
     "if they are two, run `incentiva campaign ids exact`"
 )
 _SCIENTIFIC = r"^[0-9](?:[.,][0-9]+[eE]\+?|[eE]\+)[0-9]{1,3}$"
+_GROUPED = re.compile(r"[0-9]{1,3}(?:[, ][0-9]{3})+(?:\.0+)?")
+_NUMBER = re.compile(r"(?:\+|(-))?0*([0-9]+)(?:[.,]([0-9]*?)0*)?")
 _SPREADSHEET_DIGITS = 15
 # Long ids that end in zeros are taken as cut short if so many are this unlikely by chance.
 _TOO_UNLIKELY = 1e-3
@@ -24,16 +26,19 @@ _CODE_PAGES = ("cp1250", "cp1251", "cp1254", "mac_roman", "utf-8")
 _TYPOGRAPHY = str.maketrans("‘’ʼ‐‒–—−", "'''-----")
 
 
+def person_key(name: str) -> str:
+    """What is left of an id without all that spreadsheets and typists change: 00101 and 101.0 are 101."""
+    is_plain = name.isascii() and name.isprintable() and " " not in name and name[:1] != "'"
+    key = name.lower() if is_plain else _undressed(name)
+    if not "+" <= key[:1] <= "9" or (key[0] != "0" and key.isdigit()):
+        return key
+    if found := _NUMBER.fullmatch(re.sub("[, ]", "", key) if _GROUPED.fullmatch(key) else key):
+        return f"{found[1] or ''}{found[2]}.{found[3] or ''}".removesuffix(".")
+    return key
+
+
 def person_keys(names: pl.Series) -> pl.Series:
-    """What is left of each id without all that spreadsheets and typists change: 00101 and 101.0 are 101."""
-    keys = names.str.to_lowercase()
-    dressed = keys.str.contains(r"[^!-~]|^'").arg_true()
-    if len(dressed):
-        keys = keys.scatter(dressed, [_undressed(name) for name in names.gather(dressed)])
-    grouped = keys.str.contains(r"^[0-9]{1,3}(?:[, ][0-9]{3})+(?:\.0+)?$")
-    keys = keys.str.replace_all("[, ]", "").zip_with(grouped, keys)
-    keys = keys.str.replace(r"^(?:\+|(-))?0*([0-9]+)(?:[.,]([0-9]*?)0*)?$", "${1}${2}.${3}")
-    return keys.str.replace(r"^(-?[0-9]+)\.$", "${1}")
+    return pl.Series(names.name, [person_key(name) for name in names.to_list()], pl.String)
 
 
 def _undressed(name: str) -> str:
@@ -42,6 +47,10 @@ def _undressed(name: str) -> str:
     )
     visible = "".join(letter for letter in folded if unicodedata.category(letter) != "Cf")
     return " ".join(visible.removeprefix("'").split())
+
+
+def identity(name: str, rule: str | None) -> str:
+    return person_key(name) if rule == "loose" else unicodedata.normalize("NFC", name)
 
 
 def identities(names: pl.Series, rule: str | None) -> pl.Series:

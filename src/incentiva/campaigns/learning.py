@@ -19,7 +19,7 @@ from incentiva.campaigns.cohorts import settle
 from incentiva.campaigns.money import UNIT
 from incentiva.campaigns.principal import built_in_kind, new_principal
 from incentiva.campaigns.storage import schema
-from incentiva.campaigns.storage.ledger import Ledger, Offers
+from incentiva.campaigns.storage.ledger import HEADROOM, SERVED, Ledger, Offers
 from incentiva.io.own_code import names_code
 from incentiva.primitives.streams import child_seed
 from incentiva.principals.protocol import SILENT, Outcomes, Principal, Standing
@@ -60,7 +60,7 @@ def current_principal(
     for rank, _ in enumerate(_catch_up(ledger, principal, bookmark), bookmark.settled + 1):
         if rank in kept:
             _store(ledger, principal, _Bookmark(settled=rank), rank)
-    if kept and bookmark.settled < ledger.totals["settled"]:
+    if kept and ledger.may_write and bookmark.settled < ledger.totals["settled"]:
         ledger.drop_states(keeping=kept)
     return principal
 
@@ -79,7 +79,10 @@ def remember_plans(ledger: Ledger, principal: Principal) -> None:
 
 
 def learn(ledger: Ledger, cohorts: list[int], *, has_changes: bool, has_corrections: bool) -> None:
-    """Settle these cohorts if they are ready, and learn what is new or has been revised."""
+    """Settle these cohorts if they are ready, and learn what is new or has been revised.
+
+    A principal of cohorts alone is only left with `has_news`, since its fits take too long to hold the lock for.
+    """
     kind, settled = built_in_kind(ledger.settings), ledger.totals["settled"]
     first_settled = settle(ledger, cohorts)
     revised = first_settled if has_changes else None
@@ -90,11 +93,33 @@ def learn(ledger: Ledger, cohorts: list[int], *, has_changes: bool, has_correcti
         ledger.drop_states(0 if kind.remembers_plans else revised)
     elif ledger.totals["settled"] == settled:
         return
-    _update(ledger)
+    if kind is None or kind.remembers_plans:
+        _update(ledger)
+    else:
+        ledger.has_news = True
+
+
+def store_learned(ledger: Ledger, reader: Ledger, mark: str) -> None:
+    """Store the states that `reader` worked out without a lock, as far as nothing since has made them wrong."""
+    if not ledger.holds(mark) or ledger.totals["rebuilds"] != reader.totals["rebuilds"]:
+        return
+    outcomes, offers, cohorts = schema.outcomes.name, schema.offers.name, schema.cohorts.name
+    ((revised,),) = ledger.query(
+        f"SELECT min(c.rank) FROM {outcomes} h JOIN {offers} o ON o.id = h.offer JOIN {cohorts} c ON c.id = o.cohort "
+        "WHERE h.id > ?",
+        reader.totals["outcomes"],
+    )
+    ranks = [rank for rank in sorted(reader.unsaved) if revised is None or rank < revised]
+    for rank in ranks:
+        ledger.save_state(rank, *reader.unsaved[rank])
+    if ranks:
+        ledger.drop_states(keeping=_ranks_to_keep(ranks[-1]))
 
 
 def learn_afresh(ledger: Ledger) -> None:
     ledger.drop_states()
+    ledger.delete(schema.arrays, np.array([SERVED, HEADROOM]))
+    ledger.add_to_totals(rebuilds=1)
     _update(ledger)
 
 

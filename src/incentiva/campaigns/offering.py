@@ -8,23 +8,21 @@ import numpy as np
 import polars as pl
 import sqlalchemy as sa
 
-from incentiva.campaigns.cohorts import settle
 from incentiva.campaigns.control_group import are_controls
 from incentiva.campaigns.deciding import Decision, decide
 from incentiva.campaigns.history import allowed_for
-from incentiva.campaigns.identity import batch_key, person_keys
-from incentiva.campaigns.ids import new_salt
-from incentiva.campaigns.learning import remember_plans
-from incentiva.campaigns.money import to_decimals, total
+from incentiva.campaigns.identity import batch_key
+from incentiva.campaigns.money import to_decimals
 from incentiva.campaigns.people import Listed
-from incentiva.campaigns.storage import cells, schema
+from incentiva.campaigns.settings import Settings
+from incentiva.campaigns.storage import schema
 from incentiva.campaigns.storage.ledger import Ledger
-from incentiva.campaigns.terms import later, nearest_percents, now
-from incentiva.campaigns.waiting import principal_for
-from incentiva.core.contracts import Ints
+from incentiva.campaigns.storing import store_offers
+from incentiva.campaigns.terms import nearest_percents
+from incentiva.campaigns.waiting import forecast_of, principal_for
+from incentiva.core.contracts import Floats, Ints
 from incentiva.core.errors import IncentivaError
 from incentiva.core.names import suggestion
-from incentiva.principals.population.waiting import COHORT_SIZE
 
 _BATCHES_SUGGESTED = 20
 
@@ -64,6 +62,12 @@ class Offered:
         return wide
 
 
+def percents_of(payments: Ints, bases: Floats, settings: Settings) -> Floats:
+    assert settings.percents
+    terms = settings.percents, settings.step, settings.top_payment
+    return nearest_percents(payments, payments.max(axis=1), np.nan_to_num(bases), *terms)[1]
+
+
 def offer_table(ledger: Ledger, rows: pl.DataFrame, payments: Ints) -> pl.DataFrame:
     settings, (people, options) = ledger.settings, np.nonzero(payments >= 0)
     table = {
@@ -73,15 +77,11 @@ def offer_table(ledger: Ledger, rows: pl.DataFrame, payments: Ints) -> pl.DataFr
         "payment": to_decimals(payments[people, options], settings.step),
     }
     if settings.percents:
-        bases, ceiling = rows["base"].to_numpy(), settings.top_payment
-        percents = nearest_percents(
-            payments, payments.max(axis=1), np.nan_to_num(bases), settings.percents, settings.step, ceiling
-        )[1]
+        bases = rows["base"].to_numpy()
+        percents = percents_of(payments, bases, settings)
         table["percent"] = pl.Series(percents[people, options]).set(pl.Series(np.isnan(bases[people])), None)
     if settings.expires_after:
-        times = pl.Series(ledger.of_batches(rows, "time"), dtype=pl.String)
-        ends = {time: later(time, settings.expires_after) for time in times.unique()}
-        table["expires_at"] = times.replace(ends).gather(people)
+        table["expires_at"] = ledger.times_of(rows, settings.expires_after).gather(people)
     return pl.DataFrame(table)
 
 
@@ -109,13 +109,13 @@ def make_offers(ledger: Ledger, listed: Listed, name: str) -> Offered:
         way_on = ": `incentiva campaign resume` lets it go on" if ledger.state == "paused" else ""
         raise IncentivaError(f"the campaign is {ledger.state}, and makes no new offers{way_on}")
 
-    last_cohort, control = ledger.totals["cohorts"], are_controls(listed.names, settings)
+    control, promised_before = are_controls(listed.names, settings), ledger.totals["reserved"]
     allowed, principal = allowed_for(ledger, listed.names), principal_for(ledger, size)
-    decision, promised_before = decide(ledger, principal, listed, allowed, control), ledger.totals["reserved"]
-    rows = _store(ledger, listed, decision, control, name)
-    remember_plans(ledger, principal)
-    if ledger.totals["cohorts"] > last_cohort > 0:
-        settle(ledger, [last_cohort])  # It can grow no more.
+    decision = decide(ledger, principal, listed, allowed, control, forecast_of(ledger, principal))
+    first = store_offers(ledger, principal, listed, decision, control, name).first
+    rows = pl.DataFrame({"id": first + np.arange(size), "person": listed.names}).with_columns(
+        batch=ledger.totals["batches"], delay=0, base=None if listed.bases is None else listed.bases
+    )
     table = offer_table(ledger, rows, decision.payments)
     offered = Offered(
         table, size, False, decision.unfunded, listed.unused_columns, listed.notes, allowed.resting
@@ -158,52 +158,3 @@ def _held_back(ledger: Ledger, decision: Decision, promised_before: int) -> str 
         else "Closing batches frees money. If few redeem, `campaign risk 0.001` promises against a forecast instead."
     )
     return f"Reservations hold offers back, because each reserves its full amount. {figures} {advice}"
-
-
-def _as_text(payments: Ints) -> pl.Series:
-    return pl.DataFrame(payments, orient="row").select(pl.concat_str(pl.all(), separator=" ")).to_series()
-
-
-def _store(
-    ledger: Ledger, listed: Listed, decision: Decision, control: np.ndarray, name: str
-) -> pl.DataFrame:
-    totals, size, faces = ledger.totals, listed.people.size, decision.payments.max(axis=1)
-    first, last = totals["offers"] + 1, ledger.row(schema.cohorts, schema.cohorts.c.id == totals["cohorts"])
-    if last and max(last.size, size) < COHORT_SIZE:
-        ledger.update(schema.cohorts, last.id, size=last.size + size, open=last.open + size)
-    else:
-        ledger.add_to_totals(cohorts=1)
-        cohort = {"id": totals["cohorts"], "first_offer": first, "size": size, "open": size}
-        ledger.connection.execute(schema.cohorts.insert(), cohort)
-    contact_costs = ledger.settings.contact_cost * int(np.count_nonzero(faces))
-    ledger.add_to_totals(
-        batches=1, offers=size, open=size, reserved=total(faces), contact_costs=contact_costs
-    )
-    batch = {"id": totals["batches"], "name": name, "time": now(), "first_offer": first, "size": size}
-    batch |= {"name_key": batch_key(name), "salt": new_salt(), "fingerprint": listed.fingerprint()}
-    batch |= {"unfunded": decision.unfunded, "outcomes_before": totals["outcomes"]}
-    batch |= {"model": decision.model, "learned": totals["learned"]}
-    ledger.connection.execute(schema.batches.insert(), batch)
-    rows = {
-        "id": first + np.arange(size),
-        "person": listed.names,
-        "person_key": person_keys(listed.names),
-        "control": control,
-        "payments": _as_text(decision.payments),
-        "reason": decision.reasons,
-    }
-    if decision.probabilities is not None:
-        rows["probability"] = decision.probabilities
-    if control.any():
-        withheld = _as_text(decision.withheld[control])
-        rows["withheld"] = withheld.clear(size).scatter(np.flatnonzero(control), withheld)
-    if ledger.settings.has_cells:
-        legend, rows["features"] = cells.encode(listed.people, ledger.settings)
-        ledger.connection.execute(schema.legends.insert(), {"id": totals["batches"], "content": legend})
-    if listed.bases is not None:
-        rows["base"] = listed.bases
-    if any(decision.intents):
-        rows["intent"] = pl.Series(decision.intents, dtype=pl.String)
-    stored = pl.DataFrame(rows).with_columns(batch=totals["batches"], cohort=totals["cohorts"])
-    ledger.insert(schema.offers, stored)
-    return stored

@@ -89,7 +89,9 @@ def next_payout(ledger: Ledger) -> Payout:
     paying = dues.filter(pl.col("amount") != 0)
     new = pl.concat([paying.select("offer", "amount", reference=pl.col("offer").min().over("who")), again])
     first = (ledger.connection.scalar(sa.select(sa.func.max(lines.id))) or 0) + 1
-    ledger.insert(schema.payout_lines, new.with_columns(id=first + np.arange(len(new)), payout=count + 1))
+    ledger.insert(
+        schema.payout_lines, new.with_columns(id=first + np.arange(len(new)), payout=count + 1).to_dict()
+    )
     row = {"id": count + 1, "time": now(), "amount": amount, "outcomes_seen": ledger.totals["outcomes"]}
     ledger.connection.execute(schema.payouts.insert(), row)
     ledger.add_to_totals(payouts=1, paid_out=amount)

@@ -23,7 +23,7 @@ from incentiva.io.tables import Problems, Table, TableSource, plain, read_table,
 from incentiva.io.tables.grouping import first_seen
 
 MAX_CAMPAIGN_BATCH = 2_000_000
-_LONGEST_ID = 500
+LONGEST_ID = 500
 #: A table, or just ids.
 PeopleSource = TableSource | Sequence[str | int]
 
@@ -68,18 +68,14 @@ def as_table(source: PeopleSource, person: str) -> TableSource:
 def read_people(
     source: PeopleSource, settings: Settings, person: str, dates: str | None, **reading: str | None
 ) -> Listed:
-    wanted = list(
-        dict.fromkeys(
-            [person, *settings.features, *filter(None, [*settings.value_columns, settings.percent_of])]
-        )
-    )
+    wanted = list(dict.fromkeys([person, *settings.columns]))
     table = read_table(as_table(source, person), expect=wanted, **reading)
     problems, arms = Problems(table), len(settings.options)
     names = table.text(person, problems=problems)
     problems.add((names == "").to_numpy(), f"{person} is blank")
     problems.add(are_erased(names).to_numpy(), "this row stands for a person who was erased: remove it")
-    unfit = (names.str.len_chars() > _LONGEST_ID) | names.str.contains("\0", literal=True)
-    problems.add(unfit.to_numpy(), f"person must be text of at most {_LONGEST_ID} characters")
+    unfit = (names.str.len_chars() > LONGEST_ID) | names.str.contains("\0", literal=True)
+    problems.add(unfit.to_numpy(), f"person must be text of at most {LONGEST_ID} characters")
     problems.add(
         ruined(names, settings.person_ids),
         lambda row: (

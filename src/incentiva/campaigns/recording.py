@@ -8,14 +8,14 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from incentiva.campaigns.entries import enter
+from incentiva.campaigns.entries import News, differ, enter
 from incentiva.campaigns.learning import learn
 from incentiva.campaigns.matching import by_offer_id, by_person
 from incentiva.campaigns.money import UNIT
 from incentiva.campaigns.offering import find_batch, no_such_batch
-from incentiva.campaigns.storage.ledger import OPEN, Ledger, Offers
+from incentiva.campaigns.storage.ledger import Ledger, Offers
 from incentiva.campaigns.suspects import suspect_rewards
-from incentiva.core.contracts import Floats, Ints
+from incentiva.core.contracts import Ints
 from incentiva.core.errors import IncentivaError
 from incentiva.core.names import one_of
 from incentiva.core.validation import MAX_MAGNITUDE
@@ -81,7 +81,7 @@ def record_outcomes(ledger: Ledger, whole_table: Table, how: Reading) -> Recorde
     twins = np.zeros(len(table), np.int64)
     twins[usable] = usable[firsts][which]
     problems.add(
-        usable[_differ(choices[usable], rewards[usable], choices[twins[usable]], rewards[twins[usable]])],
+        usable[differ(choices[usable], rewards[usable], choices[twins[usable]], rewards[twins[usable]])],
         lambda row: f"{what} {typed[row]} has another outcome in {table.place(twins[row])}",
     )
     rows, offers = usable[firsts], named.take(np.searchsorted(named.numbers, distinct))
@@ -89,9 +89,8 @@ def record_outcomes(ledger: Ledger, whole_table: Table, how: Reading) -> Recorde
         rows[offers.cost(choices[rows]) < 0],
         lambda row: f"{settings.options[choices[row]]!r} was not on this menu",
     )
-    changed = (offers.choices < 0) | _differ(choices[rows], rewards[rows], offers.choices, offers.rewards)
-    # What closing recorded was only an assumption, and gives way to what happened.
-    conflicts = changed & (offers.choices >= 0) & ~offers.by_closing
+    news = News.of(offers, choices[rows], rewards[rows], correct=how.correct)
+    changed, conflicts, is_late = news
     if not how.correct:
         before = dict(
             zip(rows[conflicts].tolist(), zip(offers.choices[conflicts], offers.rewards[conflicts]))
@@ -109,10 +108,6 @@ def record_outcomes(ledger: Ledger, whole_table: Table, how: Reading) -> Recorde
         raise IncentivaError(f"nobody in {table.name} is in that batch: check --person and --batch")
     notes += _odd_payments(ledger, table, usable, which, offers.cost(choices[rows]))
 
-    # Told to correct, it takes the assumption of a closing for a mistake.
-    conflicts |= changed & (offers.choices >= 0) & how.correct
-    is_late = changed & ~conflicts & (offers.choices != OPEN)
-    kinds = pl.Series(["recorded", "late", "corrected"]).gather((is_late + 2 * conflicts)[changed])
     counts = changed & ~conflicts, conflicts, ~changed
     new, corrected, repeated = (int(each.sum()) for each in counts)
     recorded = Recorded(new, corrected, repeated, len(whole_table) - len(table), (), int(is_late.sum()))
@@ -125,7 +120,13 @@ def record_outcomes(ledger: Ledger, whole_table: Table, how: Reading) -> Recorde
     if happened is not None:
         notes += _untimely(ledger, table.take(rows), offers, happened)
     if touched := enter(
-        ledger, offers, choices[rows], rewards[rows], kind=kinds, note=how.note, happened=happened
+        ledger,
+        offers,
+        choices[rows],
+        rewards[rows],
+        kind=news.kinds(),
+        note=how.note,
+        happened=None if happened is None else happened.to_list(),
     ):
         learn(ledger, touched, has_changes=True, has_corrections=bool((offers.choices >= 0).any()))
     return dataclasses.replace(recorded, notes=tuple(notes), strangers=int((numbers == 0).sum()))
@@ -176,10 +177,7 @@ def _times(table: Table, column: str | None, dates: str | None) -> tuple[pl.Seri
 
 def _untimely(ledger: Ledger, table: Table, offers: Offers, happened: pl.Series) -> list[str]:
     # By more than a day, since a date alone, or one without its zone, is that uncertain.
-    days = [
-        times.str.head(10).str.to_date()
-        for times in (happened, pl.Series(ledger.of_batches(offers.rows, "time"), dtype=pl.String))
-    ]
+    days = [times.str.head(10).str.to_date() for times in (happened, ledger.times_of(offers.rows))]
     delays, lifetime = (days[0] - days[1]).dt.total_days(), ledger.settings.expires_after
     odd = {"before their offer was made": (delays < -1).arg_true()}
     if lifetime:
@@ -215,10 +213,3 @@ def _odd_payments(ledger: Ledger, table: Table, rows: Ints, offer_of_row: Ints, 
         f"paid is not what was offered in {len(odd):,} rows ({shown}). "
         "The ledger keeps what was offered, and `campaign reconcile` lists them all",
     ]
-
-
-def _differ(choices: Ints, rewards: Floats, other_choices: Ints, other_rewards: Floats) -> np.ndarray:
-    # Excel keeps 15 digits, so a reward that went through it may come back a little changed.
-    return (choices != other_choices) | ~np.isclose(
-        rewards, other_rewards, rtol=1e-13, atol=0, equal_nan=True
-    )

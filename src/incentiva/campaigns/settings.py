@@ -29,6 +29,7 @@ FILE_VERSION = 1
 _MAX_PAYMENT = 10**9 * UNIT
 _MOST_AMOUNTS = 1_000
 _LONGEST_CURRENCY = 12
+_NEVER_CHANGED = ("seed", "options", "features", "values", "value_columns", "percent_of", "principal")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -85,6 +86,15 @@ class Settings:
     def has_cells(self) -> bool:
         """Whether a list says more of people than their ids and menus."""
         return bool(self.features or self.personal_options)
+
+    @property
+    def columns(self) -> list[str]:
+        """All that a list must say of each person, beside the id."""
+        return list(dict.fromkeys([*self.features, *filter(None, [*self.value_columns, self.percent_of])]))
+
+    def reads_as(self, other: "Settings") -> bool:
+        """Whether the two can be one campaign's, at different times."""
+        return all(getattr(self, key) == getattr(other, key) for key in _NEVER_CHANGED)
 
     @property
     def top_payment(self) -> int:

@@ -30,8 +30,7 @@ def principal_for(ledger: Ledger, batch_size: int) -> Principal:
     the same whether it is found stored or made again.
     """
     settings, totals, is_small = ledger.settings, ledger.totals, batch_size < COHORT_SIZE
-    stride = 1 << max(int(min(totals["outcomes"], MOST_WAITING) * NEWS_SHARE).bit_length() - 1, 0)
-    seen = totals["outcomes"] // stride * stride if is_small else totals["outcomes"]
+    seen = round_number_of_outcomes(ledger) if is_small else totals["outcomes"]
     if settings.principal["type"] != "population" or not len(numbers := _unsettled(ledger, seen)):
         return current_principal(ledger, may_store=True)
     principal = new_principal(settings, settings.principal, child_seed(settings.seed, totals["offers"]))
@@ -44,26 +43,40 @@ def principal_for(ledger: Ledger, batch_size: int) -> Principal:
     offers = ledger.with_outcomes(ledger.matching(schema.offers.c.id, numbers), history).not_erased()
     if len(offers.choices):
         principal.anticipate(outcomes_of(ledger, offers), settings.default_choice)
-    if is_small and (state := principal.state()):
+    if is_small and ledger.may_write and (state := principal.state()):
         ledger.save_passing(state, key)
     return principal
 
 
-def forecast_of(ledger: Ledger, principal: Principal, standing: Standing) -> Forecast | None:
+def round_number_of_outcomes(ledger: Ledger) -> int:
+    count = ledger.totals["outcomes"]
+    stride = 1 << max(int(min(count, MOST_WAITING) * NEWS_SHARE).bit_length() - 1, 0)
+    return count // stride * stride
+
+
+def standing_of(ledger: Ledger) -> Standing:
+    totals, budget = ledger.totals, None if ledger.budget is None else ledger.budget / UNIT
+    spent, reserved = (ledger.spent + totals["claimed"]) / UNIT, totals["reserved"] / UNIT
+    return Standing(
+        totals["offers"], budget, spent, reserved, contact_cost=ledger.settings.contact_cost / UNIT
+    )
+
+
+def forecast_of(ledger: Ledger, principal: Principal) -> Forecast | None:
     """None while every offer must hold back its largest payment."""
     if ledger.budget is None or not ledger.settings.overspend_risk:
         return None
-    model = (principal if isinstance(principal, PopulationPrincipal) else _recent_model(ledger)).last_fit()
+    model = (principal if isinstance(principal, PopulationPrincipal) else recent_model(ledger)).last_fit()
     if not Forecast.is_possible(model[0]):
         return None
     cohorts = ledger.frame(schema.cohorts, schema.cohorts.c.rank.is_(None), schema.cohorts.c.open > 0)
     offers = ledger.offers(spread_over(cohorts, 2 * FORECAST_SAMPLE)).not_erased()
     offers = offers.take(offers.choices == OPEN)
     risk = ledger.settings.overspend_risk
-    return Forecast(model, risk, standing, ledger.people(offers), offers.payments.clip(0) / UNIT)
+    return Forecast(model, risk, standing_of(ledger), ledger.people(offers), offers.payments.clip(0) / UNIT)
 
 
-def _recent_model(ledger: Ledger) -> PopulationPrincipal:
+def recent_model(ledger: Ledger) -> PopulationPrincipal:
     """For a principal that has no model of take-up: one of the latest complete cohorts."""
     model = new_principal(ledger.settings, {"type": "population"}, 0, ledger.start())
     assert isinstance(model, PopulationPrincipal)

@@ -52,6 +52,8 @@ class Standing(NamedTuple):
     controls: NDArray[np.bool_] | None = None
     #: Whether the plan's lottery and `Motives` will be wanted, and so are best worked out with it.
     is_logged: bool = False
+    #: Whether these are merely the next few of a stream of people, so that work may be shared with the calls before.
+    is_stream: bool = False
 
     @property
     def uncommitted(self) -> float:
@@ -138,7 +140,7 @@ class Outcomes(NamedTuple):
     intents: Intents | None = None
 
 
-def room_for_each(payments: Floats | Ints, uncommitted: float, contact_cost: int = 0) -> np.ndarray:
+def room_for_each(payments: Floats | Ints, uncommitted: float, contact_cost: float = 0) -> np.ndarray:
     """The most that each may be offered, if all before them accept their largest payment. It is exact for integers.
 
     After the first whose offer does not fit, it is nothing.

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-import polars as pl
 
 from incentiva.campaigns.settings import Settings
 from incentiva.choice.data import People
@@ -20,17 +19,19 @@ class _Entry(NamedTuple):
     is_date: bool
     #: If there are any, a record also has its cell's place among them, or -1.
     labels: Sequence[str]
+    #: Whether records have that place even so, because the batch grows and labels may come later.
+    may_grow: bool = False
 
 
 def _record_type(legend: Sequence[_Entry], settings: Settings) -> np.dtype:
     fields = [("values", "<f8", (len(settings.personal_options),))]
     for feature, entry in enumerate(legend):
         fields.append((f"numbers {feature}", "<f8", (entry.numbers,)))
-        fields.append((f"codes {feature}", "<i4", (int(bool(entry.labels)),)))
+        fields.append((f"codes {feature}", "<i4", (int(bool(entry.labels) or entry.may_grow),)))
     return np.dtype(fields)
 
 
-def encode(people: People, settings: Settings) -> tuple[str, pl.Series]:
+def encode(people: People, settings: Settings) -> tuple[str, list[bytes]]:
     """The legend, and each person's record."""
     people, legend = people.described(), []
     varies = people.varies()
@@ -38,15 +39,33 @@ def encode(people: People, settings: Settings) -> tuple[str, pl.Series]:
         has_numbers = column.codes is None or not np.isnan(column.numbers).all()
         width = len(settings.options) if differs else int(has_numbers)
         legend.append(_Entry(width, bool(column.is_date), list(column.labels)))
-    records = np.zeros(people.size, _record_type(legend, settings))
-    for feature, column in enumerate(people.columns):
-        numbers = people.features[:, :, feature] if varies[feature] else column.numbers[:, None]
-        records[f"numbers {feature}"] = numbers
+    return json.dumps(legend), _records(people, legend, settings)
+
+
+def encode_more(earlier: str | None, people: People, settings: Settings) -> tuple[str, list[bytes]]:
+    """The same for a batch that grows, and has the legend `earlier` so far. No feature differs between options."""
+    legend = [_Entry(1, False, (), True)] * len(people.columns)
+    if earlier is not None:
+        legend = [_Entry(*entry) for entry in json.loads(earlier)]
+    columns = list(people.columns)
+    for feature, (entry, column) in enumerate(zip(legend, columns)):
         if column.codes is not None:
-            records[f"codes {feature}"] = column.codes[:, None]
+            column = columns[feature] = Column.joined([Column(np.zeros(0), None, entry.labels), column])
+        legend[feature] = _Entry(
+            1, bool(entry.is_date or column.is_date), column.labels or entry.labels, True
+        )
+    return json.dumps(legend), _records(people._replace(columns=tuple(columns)), legend, settings)
+
+
+def _records(people: People, legend: Sequence[_Entry], settings: Settings) -> list[bytes]:
+    records = np.zeros(people.size, _record_type(legend, settings))
+    for feature, (entry, column) in enumerate(zip(legend, people.columns)):
+        numbers = people.features[:, :, feature] if entry.numbers > 1 else column.numbers[:, None]
+        records[f"numbers {feature}"] = numbers
+        records[f"codes {feature}"] = -1 if column.codes is None else column.codes[:, None]
     if people.values is not None:
         records["values"] = people.values[:, settings.personal_options]
-    return json.dumps(legend), pl.Series(records.view(f"V{records.itemsize}").tolist(), dtype=pl.Binary)
+    return records.view(f"V{records.itemsize}").tolist()
 
 
 def decode(legend: str | None, stored: Sequence[bytes], available: np.ndarray, settings: Settings) -> People:

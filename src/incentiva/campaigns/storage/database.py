@@ -14,7 +14,7 @@ import sqlalchemy as sa
 
 from incentiva.campaigns.storage import schema
 from incentiva.campaigns.storage.location import locate
-from incentiva.core.errors import IncentivaError, redacted
+from incentiva.core.errors import IncentivaError, UnavailableError, redacted
 from incentiva.core.validation import number
 from incentiva.io.files import FilePath, writing
 from incentiva.io.outputs import Notify
@@ -59,6 +59,7 @@ class Database:
         arguments: dict[str, object] = {"timeout": _SPELL_SECONDS, "isolation_level": None}
         if not self.file:
             arguments = {} if "connect_timeout" in self._url.query else {"connect_timeout": _CONNECT_SECONDS}
+        self._arguments = arguments
         self._engine = sa.create_engine(self._url, connect_args=arguments, poolclass=sa.NullPool)
         # Where a read-only file is read from, and the file's state when that copy was made.
         self._copy: tuple[sa.Engine, object] | None = None
@@ -70,22 +71,17 @@ class Database:
         return not all(os.access(path, os.W_OK) for path in (self.file, self.file.resolve().parent))
 
     def missing(self) -> IncentivaError:
-        return IncentivaError(f"there is no campaign at {self.name}: make one with `incentiva campaign init`")
+        return UnavailableError(
+            f"there is no campaign at {self.name}: make one with `incentiva campaign init`"
+        )
 
     @contextlib.contextmanager
     def transaction(self, access: Access) -> Iterator[sa.Connection]:
         """A reader sees one moment. A writer sees all that came before its lock, and commits all or nothing."""
         try:
-            self._prepare(access)
-            with (self._copied() if self.is_read_only else self._engine).connect() as connection:
-                begin = self._begin_on_sqlite if self.file else self._begin_on_postgres
-                self._patiently(lambda: begin(connection, access), connection.rollback)
-                try:
-                    yield connection
-                    connection.commit()
-                finally:
-                    if self.file:
-                        _fold_log_into_file(connection)
+            with self._begun(access) as connection:
+                yield connection
+                connection.commit()
         except (sa.exc.DBAPIError, sqlite3.Error) as error:
             cause = getattr(error, "orig", error)
             if getattr(cause, "sqlstate", None) == _POSTGRES_NO_TABLE:
@@ -95,7 +91,22 @@ class Database:
             reason = redacted(str(cause).strip().partition("\n")[0])
             if access is Access.UPGRADE:
                 reason += ". It must be upgraded: open it once as a user who may change its tables"
-            raise IncentivaError(f"cannot use the database {self.name}: {reason}") from None
+            raise UnavailableError(f"cannot use the database {self.name}: {reason}") from None
+
+    @contextlib.contextmanager
+    def _begun(self, access: Access) -> Iterator[sa.Connection]:
+        self._prepare(access)
+        with (self._copied() if self.is_read_only else self._engine).connect() as connection:
+            self._begin(connection, access)
+            try:
+                yield connection
+            finally:
+                if self.file:
+                    fold_log_into_file(connection)
+
+    def _begin(self, connection: sa.Connection, access: Access) -> None:
+        begin = self._begin_on_sqlite if self.file else self._begin_on_postgres
+        self._patiently(lambda: begin(connection, access), connection.rollback)
 
     def impatient(self) -> "Database":
         """The same database, for a write that is given up at once if another is under way."""
@@ -106,7 +117,14 @@ class Database:
     def scrub(self) -> None:
         """Write the tables afresh, so that no earlier version of a row stays in their files."""
         statements = ["PRAGMA secure_delete = ON", "VACUUM", "PRAGMA wal_checkpoint(TRUNCATE)"]
-        personal = schema.offers, schema.outcomes, schema.legends, schema.batches, schema.arrays
+        personal = (
+            schema.offers,
+            schema.outcomes,
+            schema.legends,
+            schema.batches,
+            schema.arrays,
+            schema.requests,
+        )
         if not self.file:
             tables = ", ".join(table.name for table in personal)
             statements = [
@@ -181,27 +199,29 @@ class Database:
             self._copy = sa.create_engine("sqlite://", creator=lambda: memory, poolclass=sa.StaticPool), state
         return self._copy[0]
 
-    @staticmethod
-    def _begin_on_sqlite(connection: sa.Connection, access: Access) -> None:
+    def _begin_on_sqlite(self, connection: sa.Connection, access: Access) -> None:
         if access is Access.READ:
             connection.exec_driver_sql("BEGIN")
             connection.exec_driver_sql("PRAGMA schema_version").close()
             return
-        for statement in ("PRAGMA journal_mode = WAL", "PRAGMA synchronous = FULL", "BEGIN IMMEDIATE"):
-            connection.exec_driver_sql(statement).close()
+        if not connection.info.get("is_durable"):
+            for statement in ("PRAGMA journal_mode = WAL", "PRAGMA synchronous = FULL"):
+                connection.exec_driver_sql(statement).close()
+            connection.info["is_durable"] = True
+        connection.exec_driver_sql("BEGIN IMMEDIATE").close()
 
     def _begin_on_postgres(self, connection: sa.Connection, access: Access) -> None:
         level = "REPEATABLE READ" if access is Access.READ else "READ COMMITTED"
-        for statement in (
+        statements = (
             f"SET TRANSACTION ISOLATION LEVEL {level}",
             f"SET LOCAL lock_timeout = {_SPELL_SECONDS * 1000:.0f}",
             access.postgres_lock,
             f"SET LOCAL lock_timeout = {max(self._wait, _SPELL_SECONDS) * 1000:.0f}",
-        ):
-            connection.exec_driver_sql(statement).close()
+        )
+        connection.exec_driver_sql("; ".join(statements)).close()
 
     def _gave_up(self) -> IncentivaError:
-        return IncentivaError(
+        return UnavailableError(
             f"gave up after {self._wait:g} s, because another command or program is still using "
             f"{self.name}. Nothing has changed: try again, or allow longer with --wait"
         )
@@ -231,7 +251,7 @@ def _is_busy(error: BaseException | None) -> bool:
     return is_sqlite_busy or getattr(error, "sqlstate", None) == _POSTGRES_LOCK_TIMEOUT
 
 
-def _fold_log_into_file(connection: sa.Connection) -> None:
+def fold_log_into_file(connection: sa.Connection) -> None:
     """So that the one file is a full backup, even while another program keeps it open. It waits for nobody."""
     with contextlib.suppress(sa.exc.SQLAlchemyError):
         connection.rollback()

@@ -1,7 +1,9 @@
 """The ledger's rows, inside one transaction."""
 
 import io
-from collections.abc import Collection, Mapping
+import itertools
+from collections.abc import Collection, Mapping, Sequence
+from datetime import timedelta
 from typing import NamedTuple
 
 import numpy as np
@@ -19,12 +21,24 @@ from incentiva.core.errors import IncentivaError
 from incentiva.fitting.fit import Fit
 
 OPEN, UNKNOWN = -2, -1
+#: The kinds of outcome that silence led to.
+ASSUMED = ["closed", "expired"]
 Arrays = Mapping[str, np.ndarray]
 # Rows of `schema.arrays`.
-_PASSING, _START, _FIRST_STATE = -1, 0, 1
-_KEYS_A_QUERY = 5_000
+HEADROOM, SERVED, _PASSING, _START, _FIRST_STATE = -3, -2, -1, 0, 1
+_KEYS_A_QUERY, _VALUES_A_STATEMENT = 5_000, 999
 _ROWS_AN_INSERT, _ROWS_A_SCAN = 20_000, 100_000
 _TYPES = {int: pl.Int64, str: pl.String, bool: pl.Boolean, float: pl.Float64, bytes: pl.Binary}
+
+
+def _listed(cells: Sequence[object] | np.ndarray | pl.Series) -> Sequence:
+    return (
+        cells.tolist()
+        if isinstance(cells, np.ndarray)
+        else cells.to_list()
+        if isinstance(cells, pl.Series)
+        else cells
+    )
 
 
 class Offers(NamedTuple):
@@ -61,11 +75,23 @@ class Offers(NamedTuple):
 
 
 class Ledger:
-    """The transaction must hold its lock already, on a database of the current format."""
+    """The transaction must hold its lock already, on a database of the current format.
 
-    def __init__(self, connection: sa.Connection) -> None:
-        self.connection = connection
-        row = connection.execute(sa.select(schema.campaign)).one()._asdict()
+    Without `may_write`, the principal's states are only collected in `unsaved`, for a writer to store.
+    """
+
+    def __init__(self, connection: sa.Connection, *, may_write: bool = True) -> None:
+        self.connection, self.may_write, self._is_sqlite = (
+            connection,
+            may_write,
+            connection.dialect.name == "sqlite",
+        )
+        self.unsaved: dict[int, tuple[Arrays, str]] = {}
+        #: Whether this transaction has left the principal something to learn.
+        self.has_news = False
+        #: Who makes its changes, if they come through the service.
+        self.who: str | None = None
+        row = self.query(f"SELECT * FROM {schema.campaign.name}")[0]._asdict()
         self.settings = Settings.from_json(row.pop("settings"))
         self.budget: int | None = row.pop("budget")
         self.state: str = row.pop("state")
@@ -94,12 +120,18 @@ class Ledger:
 
     def ids_of(self, rows: pl.DataFrame) -> pl.Series:
         """The ids that users know these rows of `offers` by."""
-        return offer_ids(rows["id"].to_numpy(), rows["person"], self.of_batches(rows, "salt"))
+        ids = offer_ids(rows["id"].to_numpy(), rows["person"].to_list(), self.of_batches(rows, "salt"))
+        return pl.Series(ids, dtype=pl.String)
 
     def of_batches(self, rows: pl.DataFrame, column: str) -> np.ndarray:
         """For each of these rows of `offers`, a column of its batch."""
         batches, which = np.unique(rows["batch"].to_numpy(), return_inverse=True)
         return self.matching(schema.batches.c.id, batches)[column].to_numpy()[which]
+
+    def times_of(self, rows: pl.DataFrame, plus: int = 0) -> pl.Series:
+        """When these rows of `offers` were made, `plus` some seconds."""
+        made = pl.Series(self.of_batches(rows, "time"), dtype=pl.String).str.head(19).str.to_datetime("%FT%T")
+        return (made + (rows["delay"].fill_null(0) + plus) * timedelta(seconds=1)).dt.to_string("%FT%T+00:00")
 
     def change_settings(self, settings: Settings) -> None:
         self.settings = settings
@@ -115,22 +147,48 @@ class Ledger:
             )
         self.update(schema.campaign, 1, **changed)
 
-    def update(self, table: sa.Table, key: int, **values: object) -> None:
-        self.connection.execute(table.update().where(table.c.id == int(key)).values(values))
+    def query(self, statement: str, *values: object) -> Sequence[sa.Row]:
+        """SQL as it stands, with ? for each value. It costs a fifth of a statement that SQLAlchemy builds."""
+        result = self.connection.exec_driver_sql(
+            statement if self._is_sqlite else statement.replace("?", "%s"), values
+        )
+        return result.all() if result.returns_rows else []
 
-    def insert(self, table: sa.Table, rows: pl.DataFrame) -> None:
+    def query_each(self, statement: str, keys: Collection[int | str]) -> list[sa.Row]:
+        """The rows of a statement with `IN (?)`, for all these keys."""
+        rows, listed = list[sa.Row](), list(keys)
+        for first in range(0, len(listed), _KEYS_A_QUERY):
+            some = listed[first : first + _KEYS_A_QUERY]
+            rows += self.query(statement.replace("?", ", ".join("?" * len(some))), *some)
+        return rows
+
+    def update(self, table: sa.Table, key: int, **values: object) -> None:
+        changes = ", ".join(f"{name} = ?" for name in values)
+        self.query(f"UPDATE {table.name} SET {changes} WHERE id = ?", *values.values(), int(key))
+
+    def insert(
+        self, table: sa.Table, columns: Mapping[str, Sequence[object] | np.ndarray | pl.Series]
+    ) -> None:
         """Every column without a default of null must be given."""
-        names = ", ".join(rows.columns)
-        for part in rows.iter_slices(_ROWS_AN_INSERT):
-            if self.connection.dialect.name == "sqlite":
-                statement = f"INSERT INTO {table.name} ({names}) VALUES ({', '.join('?' * rows.width)})"
-                self.connection.exec_driver_sql(statement, part.rows())
+        names = ", ".join(columns)
+        for first in range(0, len(columns["id"]), _ROWS_AN_INSERT):
+            part = {name: _listed(cells[first : first + _ROWS_AN_INSERT]) for name, cells in columns.items()}
+            if self._is_sqlite:
+                rows, marks = list(zip(*part.values())), f"({', '.join('?' * len(part))})"
+                statement = f"INSERT INTO {table.name} ({names}) VALUES "
+                # Between two rows the driver lets other threads in, which is slow for a service.
+                if len(rows) * len(part) <= _VALUES_A_STATEMENT:
+                    self.query(statement + ", ".join([marks] * len(rows)), *itertools.chain(*rows))
+                else:
+                    self.connection.exec_driver_sql(statement + marks, rows)
                 continue
             # As one document, which is several times quicker than a message for each row.
-            part = part.with_columns((r"\x" + pl.col(pl.Binary).bin.encode("hex")).name.keep())
-            source = f"json_populate_recordset(NULL::{table.name}, %s::json)"
-            statement = f"INSERT INTO {table.name} ({names}) SELECT {names} FROM {source}"
-            self.connection.exec_driver_sql(statement, (part.write_json(),))
+            types = {name: _TYPES[table.c[name].type.python_type] for name in part}
+            for name in [name for name, kind in types.items() if kind == pl.Binary]:
+                part[name], types[name] = [rf"\x{cell.hex()}" for cell in part[name]], pl.String
+            source = f"json_populate_recordset(NULL::{table.name}, ?::json)"
+            document = pl.DataFrame(part, types).write_json()
+            self.query(f"INSERT INTO {table.name} ({names}) SELECT {names} FROM {source}", document)
 
     def delete(self, table: sa.Table, keys: Ints) -> None:
         for first in range(0, len(keys), _KEYS_A_QUERY):
@@ -141,7 +199,8 @@ class Ledger:
     def log(self, event: str, detail: str | None = None) -> None:
         last = self.connection.scalar(sa.select(sa.func.max(schema.events.c.id))) or 0
         self.connection.execute(
-            schema.events.insert(), {"id": last + 1, "time": now(), "event": event, "detail": detail}
+            schema.events.insert(),
+            {"id": last + 1, "time": now(), "event": event, "detail": detail, "who": self.who},
         )
 
     def row(self, table: sa.Table, condition: sa.ColumnElement[bool]) -> sa.Row | None:
@@ -163,8 +222,8 @@ class Ledger:
 
         Each column comes as one JSON array, which is several times quicker than a tuple for each row.
         """
-        columns, is_sqlite = {"id": table.c.id, **columns}, self.connection.dialect.name == "sqlite"
-        gather = sa.func.json_group_array if is_sqlite else sa.func.json_agg
+        columns = {"id": table.c.id, **columns}
+        gather = sa.func.json_group_array if self._is_sqlite else sa.func.json_agg
         query = sa.select(*(sa.cast(gather(column), sa.Text) for column in columns.values()))
         types = {name: _TYPES[column.type.python_type] for name, column in columns.items()}
         parts = [pl.DataFrame(schema=types)]
@@ -218,7 +277,7 @@ class Ledger:
         choices, rewards = np.full(len(rows), OPEN), np.full(len(rows), np.nan)
         choices[places], rewards[places] = latest["choice"].to_numpy(), latest["reward"].to_numpy()
         by_closing = np.zeros(len(rows), bool)
-        by_closing[places] = latest["kind"].is_in(["closed", "expired"]).to_numpy()
+        by_closing[places] = latest["kind"].is_in(ASSUMED).to_numpy()
         return Offers(rows, self.amounts(rows["payments"]), choices, rewards, by_closing)
 
     def amounts(self, texts: pl.Series) -> Ints:
@@ -255,8 +314,21 @@ class Ledger:
         return self._load(schema.arrays.c.id == _PASSING, schema.arrays.c.written_by == key)
 
     def save_passing(self, arrays: Arrays, key: str) -> None:
-        self.delete(schema.arrays, np.array([_PASSING]))
-        self._save(_PASSING, "passing", arrays, key)
+        if self.may_write:
+            self.replace(_PASSING, arrays, key)
+
+    def replace(self, place: int, arrays: Arrays, label: str) -> None:
+        """Store the one set of arrays that a place such as `SERVED` holds."""
+        self.delete(schema.arrays, np.array([place]))
+        self._save(place, f"place {place}", arrays, label)
+
+    def labels(self) -> dict[int, str]:
+        """Of what the service's places hold."""
+        statement = f"SELECT id, written_by FROM {schema.arrays.name} WHERE id IN (?)"
+        return {row.id: row.written_by for row in self.query_each(statement, (SERVED, HEADROOM))}
+
+    def held_in(self, place: int) -> Arrays | None:
+        return self._load(schema.arrays.c.id == place)
 
     def save_start(self, arrays: Arrays) -> None:
         self._save(_START, "start", arrays, "")
@@ -268,6 +340,9 @@ class Ledger:
 
     def save_state(self, rank: int, arrays: Arrays, version: str) -> None:
         """It replaces those of the same `rank` or later."""
+        if not self.may_write:
+            self.unsaved[rank] = arrays, version
+            return
         self.drop_states(rank)
         self._save(_FIRST_STATE + rank, f"knowledge {rank}", arrays, version)
 

@@ -45,6 +45,9 @@ campaign = _table(
         "expired",
         "payouts",
         "paid_out",
+        # How often all was learned afresh, and tokens were revoked. A running service watches them.
+        "rebuilds",
+        "revocations",
     ),
     Column("state", Text, nullable=False, default="running"),
 )
@@ -72,6 +75,9 @@ batches = _table(
     Column("learned", _Whole),
     Column("time", Text, nullable=False),
     *_counters("first_offer", "size", "unfunded", "outcomes_before"),
+    # A served batch gains offers for a while. Its last was made `span` seconds after its `time`.
+    Column("is_served", Boolean, nullable=False, default=False),
+    *_counters("span"),
 )
 # What the `features` of a batch's offers hold, as `cells.py` describes. The id is the batch's.
 legends = _table("legends", Column("content", Text, nullable=False))
@@ -88,7 +94,7 @@ offers = _table(
     "offers",
     *_counters("batch", "cohort"),
     Column("person", Text, nullable=False),
-    # Indexed only under a cap or a least gap: little else looks people up, and an index slows every insert.
+    # Indexed only under a cap, a least gap or a service: little else looks people up, and an index slows every insert.
     Column("person_key", Text, nullable=False),
     Column("control", Boolean, nullable=False),
     # Millionths on each option, separated by spaces, with -1 for one that is not on the menu.
@@ -105,8 +111,10 @@ offers = _table(
     Column("probability", Double),
     # The flags of `reasons.Reason`.
     Column("reason", Integer),
+    # If it was served: how many seconds after its batch's `time`.
+    Column("delay", Integer),
 )
-PERSON_INDEX = f"CREATE INDEX ix_{offers.name}_person_key ON {offers.name} (person_key)"
+PERSON_INDEX = f"CREATE INDEX IF NOT EXISTS ix_{offers.name}_person_key ON {offers.name} (person_key)"
 # An offer's outcome is its latest row. A choice of -1 is unknown.
 outcomes = _table(
     "outcomes",
@@ -140,4 +148,23 @@ events = _table(
     Column("time", Text, nullable=False),
     Column("event", Text, nullable=False),
     Column("detail", Text),
+    # The name of the token, for a change that came through the service.
+    Column("who", Text),
+)
+# Requests that came with a key. The id is a hash of the key, and `fingerprint` one of the body.
+requests = _table("requests", *_counters("fingerprint", "offer"))
+# Only the SHA-256 of a token, or of a dashboard's session, is kept.
+tokens = _table(
+    "tokens",
+    Column("name", Text, nullable=False),
+    Column("role", Text, nullable=False),
+    Column("digest", Text, nullable=False, unique=True),
+    Column("time", Text, nullable=False),
+    Column("revoked", Text),
+)
+sessions = _table(
+    "sessions",
+    Column("digest", Text, nullable=False, unique=True),
+    Column("token_digest", Text, nullable=False),
+    Column("expires", Text, nullable=False),
 )

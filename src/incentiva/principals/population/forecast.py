@@ -5,6 +5,7 @@ open offers at once, the model's doubt, and chance. A campaign comes near its bu
 only a part of the risk: the share of the budget that is then expected to be spent.
 """
 
+import functools
 import math
 from collections.abc import Callable
 from statistics import NormalDist
@@ -19,7 +20,7 @@ from incentiva.choice.logit import probabilities
 from incentiva.core.contracts import Floats
 from incentiva.principals.population.pacing import spread_evenly
 from incentiva.principals.population.waiting import COHORT_SIZE
-from incentiva.principals.protocol import Outlook, Plan, Standing
+from incentiva.principals.protocol import Outlook, Plan, Standing, room_for_each
 
 MOST_RISK = 0.25
 FORECAST_SAMPLE = 1_500
@@ -40,6 +41,19 @@ def before_any_forecast(standing: Standing) -> Standing:
         standing.reserved / _OPENING_MULTIPLE, standing.uncommitted, _OPENING_MULTIPLE, is_hard=True
     )
     return standing._replace(outlook=outlook)
+
+
+class Headroom(NamedTuple):
+    """The outlook of a forecast that was made a moment ago. New offers count against its room at their face value."""
+
+    outlook: Outlook
+    contact_cost: float
+
+    def planned(self, plan: Callable[[Standing], Plan], people: People, standing: Standing) -> Plan:
+        return plan(standing._replace(outlook=self.outlook))
+
+    def beyond(self, people: People, payments: Floats) -> np.ndarray:
+        return payments.max(axis=1) > room_for_each(payments, self.outlook.room, self.contact_cost)
 
 
 class _Promises(NamedTuple):
@@ -79,18 +93,26 @@ class Forecast:
         tallies = knowledge.tallies
         return tallies.people >= _FEWEST_PEOPLE and bool(tallies.paid_people.sum() >= _FEWEST_PAID)
 
-    def planned(self, plan: Callable[[Standing], Plan], people: People) -> Plan:
+    @functools.cached_property
+    def _open_costs(self) -> tuple[float, float]:
+        return self._costs(self._open)
+
+    @property
+    def outlook(self) -> Outlook:
+        expected, cautious = self._open_costs
+        return Outlook(expected, max(self._room - cautious, 0.0), _USUAL_MULTIPLE)
+
+    def planned(self, plan: Callable[[Standing], Plan], people: People, standing: Standing) -> Plan:
         """The plan, made again once it is known how much its own offers must hold back."""
-        expected, cautious = self._costs(self._open)
-        outlook = Outlook(expected, max(self._room - cautious, 0.0), _USUAL_MULTIPLE)
-        first = plan(self._standing._replace(outlook=outlook))
+        (expected, cautious), outlook = self._open_costs, self.outlook
+        first = plan(standing._replace(outlook=outlook))
         if not first.is_rationing or people.size < COHORT_SIZE:
             return first
-        controls = self._standing.controls
+        controls = standing.controls
         payments = first.payments if controls is None else first.payments * ~controls[:, None]
         more, most = self._costs(self._open + self._promises(people, payments))
         multiple = max((most - cautious) / max(more - expected, 1e-300), 1.0)
-        return plan(self._standing._replace(outlook=outlook._replace(multiple=multiple)))
+        return plan(standing._replace(outlook=outlook._replace(multiple=multiple)))
 
     def beyond(self, people: People, payments: Floats) -> np.ndarray:
         """Who must be offered nothing. They are spread through the list, which may be sorted."""

@@ -148,7 +148,9 @@ class PopulationPrincipal(BatchPrincipal):
         people = knowledge.prepared(people)[0]
         if people.values is not None:
             knowledge = self._covering(knowledge, range_of(people))
-        belief, draws = self._belief_and_draws(knowledge, standing.made, people.size)
+        belief, draws = self._belief_and_draws(
+            knowledge, standing.made, 1 if standing.is_stream else people.size
+        )
         rounds = standing.made + np.arange(people.size)
         top_levels = self._top_levels(belief, people, standing.limits)
 
@@ -159,7 +161,7 @@ class PopulationPrincipal(BatchPrincipal):
 
         if standing.budget is None:
             self._pace = Pace(standing.contact_cost)
-        elif standing.outlook or standing.made + people.size > self._pace.due:
+        elif (standing.outlook and not standing.is_stream) or standing.made + people.size > self._pace.due:
             sample = self._pacing_sample(knowledge, belief, draws, people, prospects)
             self._pace = Pace.of(sample, belief.levels, people.size, standing, self.horizon)
         pace, floor = self._pace, self._floor.within(standing, self.horizon, people.size)
@@ -228,7 +230,7 @@ class PopulationPrincipal(BatchPrincipal):
         if self._open:
             promised = sampled(self.open_offers, FORECAST_SAMPLE, only_open=True)[:2]
         forecast = Forecast(self.last_fit(), self.overspend_risk, standing, *promised)
-        plan = forecast.planned(lambda each: self.plan(people, each), people)
+        plan = forecast.planned(lambda each: self.plan(people, each), people, standing)
         is_beyond = forecast.beyond(people, plan.payments * people.available)
         return Funded.of(plan, people.available, np.where(is_beyond, 0, np.inf))
 

@@ -12,6 +12,8 @@ from incentiva.principals.protocol import Outlook, Standing
 PACING_SAMPLE = 400
 # What an open offer is expected to cost without a forecast, as a share of the most that it could.
 _OPEN_COST = 0.7
+# A stream has no batch after which to look again, and money that was reserved may have come free.
+_IN_A_STREAM = 2_000
 _GOLDEN_SHARE = 0.618034
 
 
@@ -41,7 +43,11 @@ class Pace(NamedTuple):
         # The last batches cannot spend what they must hold back, so the earlier ones spend more.
         spenders = max(ahead - batch * (outlook.multiple - 1) / 2, batch)
         allowance = (standing.budget - standing.paid - outlook.open_cost) / spenders
-        pace = Pace(standing.contact_cost, due=standing.made + math.ceil(ahead / 100))
+        lasts = math.ceil(ahead / 100)
+        pace = Pace(
+            standing.contact_cost,
+            due=standing.made + (min(lasts, _IN_A_STREAM) if standing.is_stream else lasts),
+        )
 
         def excess(weight: float) -> Floats:
             best = pace._best(sample, levels, weight)

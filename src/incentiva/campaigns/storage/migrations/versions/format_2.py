@@ -1,5 +1,6 @@
 """From format 1 to format 2. It only adds, so every row and amount stays as it was."""
 
+import functools
 import json
 
 import polars as pl
@@ -27,6 +28,7 @@ def upgrade() -> None:
     _create("legends", sa.Column("content", sa.Text, nullable=False))
     _add_finance()
     _add_experiment()
+    _add_service()
     _add_batch_keys()
     _add_person_keys(is_indexed=settings["person_cap"] is not None)
     if settings["principal"]["type"] == "population":
@@ -45,34 +47,36 @@ def _create(name: str, *columns: sa.Column) -> None:
     )
 
 
+def _whole(name: str, index: bool = False) -> sa.Column:
+    return sa.Column(name, _Whole, nullable=False, index=index)
+
+
+def _text(name: str, unique: bool = False) -> sa.Column:
+    return sa.Column(name, sa.Text, nullable=False, unique=unique)
+
+
 def _add_finance() -> None:
-    def whole(name: str, index: bool = False) -> sa.Column:
-        return sa.Column(name, _Whole, nullable=False, index=index)
-
-    def text(name: str) -> sa.Column:
-        return sa.Column(name, sa.Text, nullable=False)
-
     for name in ("claimed", "contact_costs", "expired", "payouts", "paid_out"):
         op.add_column("incentiva_campaign", sa.Column(name, _Whole, nullable=False, server_default="0"))
     op.add_column("incentiva_campaign", sa.Column("state", sa.Text, nullable=False, server_default="running"))
     op.add_column("incentiva_offers", sa.Column("base", sa.Double))
     op.add_column("incentiva_outcomes", sa.Column("happened", sa.Text))
-    _create("claims", whole("amount"))
+    _create("claims", _whole("amount"))
     _create(
         "payouts",
-        text("time"),
-        whole("amount"),
-        whole("outcomes_seen"),
+        _text("time"),
+        _whole("amount"),
+        _whole("outcomes_seen"),
         sa.Column("is_delivered", sa.Boolean, nullable=False),
     )
     _create(
         "payout_lines",
-        whole("payout", index=True),
-        whole("offer", index=True),
-        whole("amount"),
-        whole("reference"),
+        _whole("payout", index=True),
+        _whole("offer", index=True),
+        _whole("amount"),
+        _whole("reference"),
     )
-    _create("events", text("time"), text("event"), sa.Column("detail", sa.Text))
+    _create("events", _text("time"), _text("event"), sa.Column("detail", sa.Text))
 
 
 def _add_experiment() -> None:
@@ -84,6 +88,20 @@ def _add_experiment() -> None:
     op.add_column("incentiva_offers", sa.Column("reason", sa.Integer))
     op.add_column("incentiva_batches", sa.Column("model", sa.Text))
     op.add_column("incentiva_batches", sa.Column("learned", _Whole))
+
+
+def _add_service() -> None:
+    for table, name in (("campaign", "rebuilds"), ("campaign", "revocations"), ("batches", "span")):
+        op.add_column(f"incentiva_{table}", sa.Column(name, _Whole, nullable=False, server_default="0"))
+    op.add_column(
+        "incentiva_batches", sa.Column("is_served", sa.Boolean, nullable=False, server_default=sa.false())
+    )
+    op.add_column("incentiva_offers", sa.Column("delay", sa.Integer))
+    op.add_column("incentiva_events", sa.Column("who", sa.Text))
+    _create("requests", _whole("fingerprint"), _whole("offer"))
+    digest = functools.partial(_text, "digest", unique=True)
+    _create("tokens", _text("name"), _text("role"), digest(), _text("time"), sa.Column("revoked", sa.Text))
+    _create("sessions", digest(), _text("token_digest"), _text("expires"))
 
 
 def _add_batch_keys() -> None:

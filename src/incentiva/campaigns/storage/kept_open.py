@@ -1,0 +1,76 @@
+"""A database for a process that runs for long, and uses it many times a second."""
+
+import contextlib
+from collections.abc import Iterator
+
+import sqlalchemy as sa
+
+from incentiva.campaigns.storage.database import Access, Database, fold_log_into_file
+from incentiva.io.files import FilePath
+
+# A server that vanishes without a word is noticed within seconds.
+_POSTGRES = {"connect_timeout": 3, "keepalives_idle": 5, "keepalives_interval": 1, "tcp_user_timeout": 5_000}
+# The learner folds the log into the file beside the requests, so a writer need only do so rarely.
+_SQLITE = ("wal_autocheckpoint = 4000", "journal_size_limit = 67108864", "cache_size = -16000")
+
+
+class KeptOpen(Database):
+    """One connection, for one thread at a time. It is made again after the database has been away or replaced."""
+
+    def __init__(self, db: FilePath | None, wait: float) -> None:
+        super().__init__(db, wait, lambda _: None)
+        more = {"check_same_thread": False} if self.file else _POSTGRES
+        arguments = self._arguments | {key: more[key] for key in more.keys() - self._url.query.keys()}
+        self._engine = sa.create_engine(self._url, connect_args=arguments, poolclass=sa.NullPool)
+        self._connection: sa.Connection | None = None
+        self._inode: int | None = None
+        #: How many connections it has had. After a new one, nothing that was remembered of the ledger holds.
+        self.connections = 0
+
+    def close(self) -> None:
+        connection, self._connection = self._connection, None
+        if connection:
+            with contextlib.suppress(sa.exc.SQLAlchemyError):
+                connection.close()
+
+    def fold_log(self) -> None:
+        if self.file and self._connection:
+            fold_log_into_file(self._connection)
+            self._connection.rollback()
+
+    @contextlib.contextmanager
+    def _begun(self, access: Access) -> Iterator[sa.Connection]:
+        # Rows that went to a file which has been moved or replaced would be acknowledged, and lost.
+        if self.file and self._file_now() != self._inode:
+            self.close()
+        try:
+            if self._connection:
+                try:
+                    self._begin(self._connection, access)
+                except sa.exc.DBAPIError:  # The server may have restarted since its last use.
+                    self.close()
+            if not self._connection:
+                self._begin(self._connect(access), access)
+            assert self._connection
+            yield self._connection
+        except sa.exc.DBAPIError:
+            self.close()
+            raise
+        except BaseException:
+            if self._connection:
+                self._connection.rollback()
+            raise
+
+    def _file_now(self) -> int | None:
+        try:
+            return self.file.stat().st_ino if self.file else None
+        except OSError:
+            return None
+
+    def _connect(self, access: Access) -> sa.Connection:
+        self._prepare(access)
+        self._inode, self._connection = self._file_now(), self._engine.connect()
+        self.connections += 1
+        for setting in _SQLITE if self.file else ():
+            self._connection.exec_driver_sql(f"PRAGMA {setting}").close()
+        return self._connection
