@@ -77,7 +77,7 @@ def test_any_list_comes_back_from_its_bytes(rows):
     ]
     people = read_people(listed, settings, "person", None).people
     legend, stored = cells.encode(people, settings)
-    back = cells.decode(legend, stored.to_list(), people.available, settings)
+    back = cells.decode(legend, stored, people.available, settings)
     np.testing.assert_equal(back, people)
     assert back.values[:, 0].tolist() == [price * has_both for *_, price, has_both in rows]
 

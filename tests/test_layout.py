@@ -20,6 +20,7 @@ ROWS += [
     {"studies", "campaigns"},
     {"reports"},
     {"api"},
+    {"service"},
     {"cli"},
 ]
 ROWS += [{"__init__", "__main__"}]

@@ -197,9 +197,12 @@ def test_principals_that_remember_their_plans(shop, principal):
     for _ in range(5):
         offer = shop.offer("agent")
         shop.tell(offer, "buy" if float(offer["payments"]["buy"]) > 0.4 else "no", 1.0)
-    before = sql(shop.db, "SELECT content FROM incentiva_arrays")
-    shop.campaign.rebuild()
-    assert sql(shop.db, "SELECT content FROM incentiva_arrays") == before
+    states = []
+    for _ in range(2):
+        with shop.campaign._ledger(Access.READ) as ledger:
+            states.append({name: each.tobytes() for name, each in current_principal(ledger).state().items()})
+        shop.campaign.rebuild()
+    assert states[0] == states[1]
 
 
 def test_percentages_menus_and_erasure(shop):
