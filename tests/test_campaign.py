@@ -161,13 +161,15 @@ def test_a_killed_command_leaves_the_ledger_whole_and_can_be_run_again(new_db, c
         (["init", "c.toml"], "INSERT INTO incentiva_campaign"),
         (["offer", "people.csv", "--batch", "one"], "INSERT INTO incentiva_offers"),
         (["record", "outcomes.csv"], "INSERT INTO incentiva_outcomes"),
-        (["close", "--batch", "one", "--choice", "peak"], "INSERT INTO incentiva_arrays"),
+        (["close", "--batch", "one", "--choice", "peak"], "UPDATE incentiva_cohorts SET rank"),
     ]:
         if step[0] == "record":
             write_acceptances(broken)
         before = step[0] != "init" and ledger(inc.Campaign(broken))
         kill_after(last_statement, "campaign", *step, "--db", broken)
         assert not before or ledger(inc.Campaign(broken)) == before
+        if step[0] == "close":  # It learns only after that is committed.
+            kill_after("INSERT INTO incentiva_arrays", "campaign", *step, "--db", broken)
         for db in (unbroken, broken):
             if step[0] == "record":
                 write_acceptances(db)

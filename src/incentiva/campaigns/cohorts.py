@@ -6,10 +6,9 @@ only once it is complete, and only if almost none of it is unknown.
 
 import numpy as np
 import polars as pl
-import sqlalchemy as sa
 
 from incentiva.campaigns.storage import schema
-from incentiva.campaigns.storage.ledger import UNKNOWN, Ledger
+from incentiva.campaigns.storage.ledger import UNKNOWN, Ledger, Record
 from incentiva.core.contracts import Ints
 from incentiva.principals.population.waiting import COHORT_SIZE, MOST_MISSING
 
@@ -43,7 +42,7 @@ def spread_over(cohorts: pl.DataFrame, most: int) -> Ints:
     return places + (cohorts["first_offer"].to_numpy() - ends + sizes)[np.searchsorted(ends, places, "right")]
 
 
-def _is_a_fair_sample(ledger: Ledger, cohort: sa.Row) -> bool:
+def _is_a_fair_sample(ledger: Ledger, cohort: Record) -> bool:
     if cohort.unknown <= MOST_MISSING * cohort.size:
         return True
     offers = ledger.offers_of(cohort)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from incentiva.campaigns.history import committed_to, offers_to
+from incentiva.campaigns.history import past_of
 from incentiva.campaigns.identity import identities
 from incentiva.campaigns.ids import are_erased
 from incentiva.campaigns.money import total
@@ -106,7 +106,7 @@ def honour_claims(ledger: Ledger) -> None:
     claims = ledger.frame(schema.claims)
     if settings.person_cap is not None:
         names = ledger.matching(schema.offers.c.id, claims["id"].to_numpy())["person"]
-        excess = committed_to(offers_to(ledger, names), names, settings.person_ids) - settings.person_cap
+        excess = past_of(ledger, names.to_list()).committed - settings.person_cap
         claims = claims.with_columns(person=identities(names, settings.person_ids), excess=excess)
         # A person's later claims, which stay unpaid, must make up all that is over the cap.
         unpaid = (pl.col("amount").cum_sum(reverse=True) - pl.col("amount")).over("person")

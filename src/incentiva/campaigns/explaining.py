@@ -113,7 +113,7 @@ def explain(ledger: Ledger, offer_id: str, *, now: bool = False) -> Explanation:
         offer_id=ledger.ids_of(offer.rows)[0],
         person=None if is_erased else row["person"],
         batch=batch["name"],
-        time=batch["time"],
+        time=ledger.times_of(offer.rows)[0],
         payments=_exact(settings, payments),
         choice=settings.options[choice] if choice >= 0 else None,
         paid=str(to_decimal(ledger.paid_for(offer)[0], settings.step)),
@@ -145,10 +145,8 @@ def offers_to(ledger: Ledger, person: str) -> pl.DataFrame:
     offers = offers.take((identities(offers.rows["person"], rule) == identities(names, rule)[0]).to_numpy())
     rows, outcomes = offers.rows, dict(enumerate(settings.options)) | {OPEN: None, UNKNOWN: None}
     reasons = [", ".join(_reasons(settings, *each)) for each in rows.select("control", "reason").iter_rows()]
-    texts = {
-        name: pl.Series(ledger.of_batches(rows, name).tolist(), dtype=pl.String) for name in ("name", "time")
-    }
-    table = {"offer_id": ledger.ids_of(rows), "batch": texts["name"], "time": texts["time"]}
+    batches = pl.Series(ledger.of_batches(rows, "name").tolist(), dtype=pl.String)
+    table = {"offer_id": ledger.ids_of(rows), "batch": batches, "time": ledger.times_of(rows)}
     for option, payments in zip(settings.options, offers.payments.T):
         table[f"payment_{option}"] = to_decimals(payments, settings.step).scatter(
             np.flatnonzero(payments < 0), None

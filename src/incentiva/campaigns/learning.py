@@ -105,8 +105,8 @@ def store_learned(ledger: Ledger, reader: Ledger, mark: str) -> None:
         return
     outcomes, offers, cohorts = schema.outcomes.name, schema.offers.name, schema.cohorts.name
     ((revised,),) = ledger.query(
-        f"SELECT min(c.rank) FROM {outcomes} h JOIN {offers} o ON o.id = h.offer JOIN {cohorts} c ON c.id = o.cohort "
-        "WHERE h.id > ?",
+        f"SELECT min(c.rank) AS rank FROM {outcomes} h JOIN {offers} o ON o.id = h.offer "
+        f"JOIN {cohorts} c ON c.id = o.cohort WHERE h.id > ?",
         reader.totals["outcomes"],
     )
     ranks = [rank for rank in sorted(reader.unsaved) if revised is None or rank < revised]

@@ -1,5 +1,6 @@
 """The terms of an offer that are more than an amount: a length of time, and a percentage of a column."""
 
+import functools
 import re
 from datetime import UTC, datetime, timedelta
 
@@ -21,6 +22,7 @@ def now() -> str:
     return datetime.now(UTC).isoformat(timespec="seconds")
 
 
+@functools.lru_cache(4_096)
 def later(time: str, seconds: int) -> str:
     return (datetime.fromisoformat(time) + timedelta(seconds=seconds)).isoformat(timespec="seconds")
 

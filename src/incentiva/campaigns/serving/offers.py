@@ -7,7 +7,6 @@ from datetime import datetime
 from typing import NamedTuple
 
 import numpy as np
-import sqlalchemy as sa
 
 from incentiva.campaigns.control_group import are_controls
 from incentiva.campaigns.deciding import decide
@@ -21,7 +20,7 @@ from incentiva.campaigns.serving.models import Model
 from incentiva.campaigns.serving.requests import Keys, OfferReply, OfferRequest, RefusalError
 from incentiva.campaigns.settings import Settings
 from incentiva.campaigns.storage import schema
-from incentiva.campaigns.storage.ledger import Ledger
+from incentiva.campaigns.storage.ledger import Ledger, Record
 from incentiva.campaigns.storing import Growing, store_offers
 from incentiva.campaigns.terms import later, now
 from incentiva.campaigns.waiting import forecast_of, principal_for
@@ -99,7 +98,7 @@ def _own(
     return None
 
 
-def _stored(row: sa.Row, settings: Settings) -> _Offer:
+def _stored(row: Record, settings: Settings) -> _Offer:
     ends = settings.expires_after and later(row.time, (row.delay or 0) + settings.expires_after)
     return _Offer(row.id, row.person, list(map(int, row.payments.split())), row.base, row.salt, ends or None)
 

@@ -11,16 +11,13 @@ from incentiva.campaigns.learning import learn
 from incentiva.campaigns.serving.offers import exact_text
 from incentiva.campaigns.serving.reading import option_of
 from incentiva.campaigns.serving.requests import Code, Keys, OutcomeReply, OutcomeRequest, RefusalError
-from incentiva.campaigns.storage import schema
-from incentiva.campaigns.storage.ledger import ASSUMED, OPEN, Ledger, Offers
+from incentiva.campaigns.storage.ledger import ASSUMED, OPEN, WITH_OUTCOMES, Ledger, Offers
 from incentiva.core.contracts import Floats, Ints
 from incentiva.core.validation import MAX_MAGNITUDE
 
 _WITH_LATEST = (
-    f"SELECT o.id, o.cohort, o.person, o.payments, b.salt, coalesce(h.choice, {OPEN}), h.reward, h.kind "
-    f"FROM {schema.offers.name} o JOIN {schema.batches.name} b ON b.id = o.batch "
-    f"LEFT JOIN {schema.outcomes.name} h ON h.id = (SELECT max(id) FROM {schema.outcomes.name} WHERE offer = o.id) "
-    "WHERE o.id IN (?) ORDER BY o.id"
+    f"SELECT o.id, o.cohort, o.person, o.payments, b.salt, coalesce(h.choice, {OPEN}) AS choice, h.reward, h.kind "
+    f"FROM {WITH_OUTCOMES} WHERE o.id IN (?) ORDER BY o.id"
 )
 
 

@@ -15,6 +15,7 @@ Cell = float | str | bool | None
 Code = Literal[
     "invalid", "not_found", "key_reused", "ambiguous_person", "conflicting_outcome", "not_running", "revoked"
 ]
+_as_json = json.JSONEncoder(sort_keys=True).encode
 
 
 class OfferRequest(NamedTuple):
@@ -60,10 +61,10 @@ class RefusalError(IncentivaError):
 class Keys:
     """The keys of some requests. Only hashes are stored, since a key may hold a person's id."""
 
-    def __init__(self, ledger: Ledger, requests: Sequence[OfferRequest] | Sequence[OutcomeRequest]) -> None:
-        self._ledger = ledger
+    def __init__(self, ledger: Ledger, requests: Sequence[OfferRequest | OutcomeRequest]) -> None:
+        self._ledger, kind = ledger, "offer" if isinstance(requests[0], OfferRequest) else "outcome"
         self._hashes = {
-            place: (_hashed([type(request).__name__, request.key]), _hashed(_canonical(request)))
+            place: (_hashed(f"{kind} {request.key}"), _hashed(_as_json(_canonical(request))))
             for place, request in enumerate(requests)
             if request.key is not None
         }
@@ -99,6 +100,6 @@ def _canonical(request: OfferRequest | OutcomeRequest) -> object:
     return [request.person, cells, request.options and sorted(request.options)]
 
 
-def _hashed(value: object) -> int:
-    digest = hashlib.blake2b(json.dumps(value, sort_keys=True).encode(), digest_size=8).digest()
+def _hashed(text: str) -> int:
+    digest = hashlib.blake2b(text.encode(errors="surrogatepass"), digest_size=8).digest()
     return int.from_bytes(digest, signed=True)

@@ -1,10 +1,12 @@
 """The ledger's rows, inside one transaction."""
 
+import collections
+import functools
 import io
 import itertools
 from collections.abc import Collection, Mapping, Sequence
 from datetime import timedelta
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -31,6 +33,15 @@ _ROWS_AN_INSERT, _ROWS_A_SCAN = 20_000, 100_000
 _TYPES = {int: pl.Int64, str: pl.String, bool: pl.Boolean, float: pl.Float64, bytes: pl.Binary}
 
 
+#: A named tuple, whose fields are those that its statement selects.
+Record = Any
+
+
+@functools.cache
+def _record_type(names: tuple[str, ...]) -> Record:
+    return collections.namedtuple("Record", names)
+
+
 def _listed(cells: Sequence[object] | np.ndarray | pl.Series) -> Sequence:
     return (
         cells.tolist()
@@ -39,6 +50,13 @@ def _listed(cells: Sequence[object] | np.ndarray | pl.Series) -> Sequence:
         if isinstance(cells, pl.Series)
         else cells
     )
+
+
+#: Offers `o` with their batch `b` and latest outcome `h`, for a statement to select from.
+WITH_OUTCOMES = (
+    f"{schema.offers.name} o JOIN {schema.batches.name} b ON b.id = o.batch LEFT JOIN {schema.outcomes.name} h "
+    f"ON h.id = (SELECT max(id) FROM {schema.outcomes.name} WHERE offer = o.id)"
+)
 
 
 class Offers(NamedTuple):
@@ -147,16 +165,25 @@ class Ledger:
             )
         self.update(schema.campaign, 1, **changed)
 
-    def query(self, statement: str, *values: object) -> Sequence[sa.Row]:
-        """SQL as it stands, with ? for each value. It costs a fifth of a statement that SQLAlchemy builds."""
-        result = self.connection.exec_driver_sql(
-            statement if self._is_sqlite else statement.replace("?", "%s"), values
+    def query(self, statement: str, *values: object) -> list[Record]:
+        """SQL as it stands, with ? for each value. It costs a tenth of a statement that SQLAlchemy builds."""
+        statement = statement if self._is_sqlite else statement.replace("?", "%s")
+        if not statement.startswith("SELECT"):
+            self.connection.exec_driver_sql(statement, values)
+            return []
+        cursor = self.connection.connection.cursor()
+        try:
+            cursor.execute(statement, values)
+            rows = cursor.fetchall()
+        except self.connection.dialect.loaded_dbapi.Error as error:
+            raise sa.exc.OperationalError(statement, None, error) from error
+        return (
+            list(map(_record_type(tuple(each[0] for each in cursor.description))._make, rows)) if rows else []
         )
-        return result.all() if result.returns_rows else []
 
-    def query_each(self, statement: str, keys: Collection[int | str]) -> list[sa.Row]:
+    def query_each(self, statement: str, keys: Collection[int | str]) -> list[Record]:
         """The rows of a statement with `IN (?)`, for all these keys."""
-        rows, listed = list[sa.Row](), list(keys)
+        rows, listed = list[Record](), list(keys)
         for first in range(0, len(listed), _KEYS_A_QUERY):
             some = listed[first : first + _KEYS_A_QUERY]
             rows += self.query(statement.replace("?", ", ".join("?" * len(some))), *some)
