@@ -22,8 +22,10 @@ from incentiva.core.contracts import Ints
 from incentiva.core.errors import IncentivaError
 
 _PAIRS_SHOWN = 5
-_OFFERS_BY_KEY = f"SELECT o.person_key, o.person, o.payments, h.choice, b.time, o.delay "
+_OFFERS_BY_KEY = (
+    f"SELECT o.person_key, o.person, o.payments, h.choice, b.time, o.delay "
     f"FROM {WITH_OUTCOMES} WHERE o.person_key IN (?)"
+)
 
 
 class Allowed(NamedTuple):
