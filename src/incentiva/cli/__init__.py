@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from incentiva import __version__
-from incentiva.cli import campaign, evaluate, fit, plan, score, studies
+from incentiva.cli import campaign, demo, evaluate, fit, plan, score, serve, studies, token
 from incentiva.cli.text import warn
 from incentiva.core.errors import IncentivaError, describe_failure
 
@@ -41,6 +41,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     evaluate.add_commands(commands)
     plan.add_commands(commands)
     campaign.add_commands(commands)
+    serve.add_commands(commands)
+    token.add_commands(commands)
+    demo.add_commands(commands)
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A console without ± or a name's accents should not lose the results over it.
         sys.stdout.reconfigure(errors="replace")

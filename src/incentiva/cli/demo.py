@@ -1,0 +1,7 @@
+"""`incentiva demo`."""
+
+import argparse
+
+
+def add_commands(commands: argparse._SubParsersAction) -> None:
+    pass

@@ -1,0 +1,96 @@
+"""One thread that answers all the offers and outcomes that are waiting, in one transaction."""
+
+import asyncio
+import collections
+import queue
+import threading
+import time
+from collections.abc import Callable, Sequence
+
+from incentiva.campaigns.serving.checkout import Checkout, Job, Replies
+from incentiva.core.errors import UnavailableError
+from incentiva.service import limits
+from incentiva.service.errors import LOG, OverloadedError
+
+_Waiting = tuple[Job, asyncio.Future[Replies]]
+# After a failure, a transaction that has taken this long is likely to fail too, so nobody queues behind it.
+_STUCK_SECONDS = 0.25
+
+
+class Writer:
+    """All but `_work` runs in the event loop, so nothing needs a lock. The loop is woken once for each group."""
+
+    def __init__(self, checkout: Checkout, on_group: Callable[[int], None]) -> None:
+        self._checkout, self._on_group = checkout, on_group
+        self._waiting, self._size = collections.deque[_Waiting](), 0
+        self._groups = queue.SimpleQueue[list[_Waiting] | None]()
+        #: When the thread was given its work, unless it is idle.
+        self._busy_since: float | None = None
+        self._is_away = False
+        self._thread = threading.Thread(target=self._work, name="incentiva-writer", daemon=True)
+        self._thread.start()
+
+    def submit(self, job: Job) -> asyncio.Future[Replies]:
+        """Its replies, once they are on disk."""
+        if self._is_away and self._busy_since and time.monotonic() - self._busy_since > _STUCK_SECONDS:
+            raise UnavailableError("the database is away or busy")
+        if self._size + len(job.requests) > limits.QUEUE:
+            raise OverloadedError
+        loop = asyncio.get_running_loop()
+        future = loop.create_future()
+        self._waiting.append((job, future))
+        self._size += len(job.requests)
+        if self._busy_since is None:
+            self._busy_since = time.monotonic()
+            # After the other requests that arrived with this one.
+            loop.call_soon(self._hand_over)
+        return future
+
+    def close(self) -> None:
+        self._groups.put(None)
+        self._thread.join()
+        self._checkout.close()
+
+    def _hand_over(self) -> None:
+        group, size = list[_Waiting](), 0
+        while self._waiting and size + len(self._waiting[0][0].requests) <= limits.GROUP:
+            group.append(self._waiting.popleft())
+            size += len(group[-1][0].requests)
+        self._size -= size
+        self._busy_since = time.monotonic() if group else None
+        if group:
+            self._on_group(size)
+            self._groups.put(group)
+
+    def _work(self) -> None:
+        while group := self._groups.get():
+            try:
+                answers = self._checkout.serve([job for job, _ in group])
+            except (
+                BaseException
+            ) as error:  # A panic in a library is no Exception, and must not end the thread.
+                answers = [RuntimeError(type(error).__name__).with_traceback(error.__traceback__)] * len(
+                    group
+                )
+            group[0][1].get_loop().call_soon_threadsafe(self._finish, group, answers)
+
+    def _finish(self, group: list[_Waiting], answers: Sequence[Replies | Exception]) -> None:
+        outage = next((answer for answer in answers if isinstance(answer, UnavailableError)), None)
+        if outage:
+            # Those behind would only wait as long again.
+            group, answers = [*group, *self._waiting], [*answers, *[outage] * len(self._waiting)]
+            self._waiting.clear()
+            self._size = 0
+            if not self._is_away:
+                LOG.error("Requests get 503 for now: %s", str(outage).partition(". Nothing has changed")[0])
+        elif self._is_away:
+            LOG.warning("The database is back.")
+        self._is_away = outage is not None
+        for (_, future), answer in zip(group, answers):
+            if future.cancelled():
+                continue
+            if isinstance(answer, Exception):
+                future.set_exception(answer)
+            else:
+                future.set_result(answer)
+        asyncio.get_running_loop().call_soon(self._hand_over)
