@@ -1,3 +1,4 @@
+import collections
 import os
 import uuid
 
@@ -18,6 +19,14 @@ settings.register_profile(
     suppress_health_check=HealthCheck,
 )
 settings.load_profile("quick")
+
+
+def pytest_terminal_summary(terminalreporter):
+    """A line for each reason to skip. .ci/run looks for them."""
+    skipped = terminalreporter.stats.get("skipped", [])
+    reasons = collections.Counter(report.longrepr[2].removeprefix("Skipped: ") for report in skipped)
+    for reason, count in reasons.items():
+        terminalreporter.write_line(f"Skipped {count}: {reason}")
 
 
 @pytest.fixture

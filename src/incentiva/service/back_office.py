@@ -9,7 +9,7 @@ from typing import TypeVar, TypeVarTuple
 from incentiva.core.errors import UnavailableError
 from incentiva.service import limits
 from incentiva.service.errors import LOG, OverloadedError
-from incentiva.service.processes import SPAWN, work_in_background
+from incentiva.service.processes import SPAWN, deaf_to_ctrl_c, work_in_background
 
 Result = TypeVar("Result")
 Arguments = TypeVarTuple("Arguments")
@@ -31,7 +31,9 @@ class BackOffice:
             raise OverloadedError
         self._jobs += 1
         try:
-            return await asyncio.wrap_future(self._submitted(function, *arguments))
+            with deaf_to_ctrl_c():
+                job = self._submitted(function, *arguments)
+            return await asyncio.wrap_future(job)
         except BrokenProcessPool:
             LOG.error("A process for reports and files died. Another is started when it is needed.")
             raise UnavailableError("the process that did this work was stopped: try again") from None

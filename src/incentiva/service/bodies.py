@@ -6,7 +6,7 @@ from decimal import Decimal
 from typing import Annotated, Literal, NotRequired
 
 import typing_extensions
-from pydantic import ConfigDict, Field, ValidationError
+from pydantic import ConfigDict, Field, TypeAdapter, ValidationError
 
 from incentiva.campaigns.people import LONGEST_ID
 from incentiva.campaigns.principal import needs_numbers
@@ -25,6 +25,10 @@ def record(name: str, fields: dict[str, Shape], extra: Literal["forbid", "ignore
     made = typing_extensions.TypedDict(name, fields)  # type: ignore
     made.__pydantic_config__ = ConfigDict(extra=extra, strict=True)  # type: ignore
     return made
+
+
+def adapter(shape: Shape) -> TypeAdapter[object]:
+    return TypeAdapter(shape)  # type: ignore
 
 
 def shape_of(hint: Shape) -> Shape:
@@ -123,7 +127,9 @@ class Bodies:
             {
                 **past,
                 **{f"payment_{name}": _either(amount, None) for name in settings.options},
-                "choice": _either(option, None), "paid": amount, "reasons": str,
+                "choice": _either(option, None),
+                "paid": amount,
+                "reasons": str,
             },
         )
 

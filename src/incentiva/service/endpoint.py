@@ -8,13 +8,13 @@ import time
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import NamedTuple
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import ValidationError
 from pydantic_core import to_json
 from starlette.types import Receive, Scope, Send
 
 from incentiva.campaigns.tokens import Role, Token
 from incentiva.service import limits
-from incentiva.service.bodies import Bodies, Shape
+from incentiva.service.bodies import Bodies, Shape, adapter
 from incentiva.service.context import Service
 from incentiva.service.errors import Failure, RequestError, as_request_error
 
@@ -41,7 +41,7 @@ class Operation(NamedTuple):
 class Endpoint:
     def __init__(self, operation: Operation, service: Service, bodies: Bodies) -> None:
         self.operation, self._service, self._bodies = operation, service, bodies
-        self._parse = operation.body and TypeAdapter(operation.body).validator.validate_json
+        self._parse = adapter(operation.body).validator.validate_json
         self._headers = _headers(operation.media_type)
         # A checkout's transaction refuses a revoked token itself, which saves a read for each request.
         self._recalls = operation.role == "checkout"
@@ -51,7 +51,7 @@ class Endpoint:
         headers = dict(scope["headers"])
         try:
             token = await self._token(headers, recalls=self._recalls) if operation.role else None
-            given = await self._body(headers, receive) if self._parse else scope.get("path_params")
+            given = await self._body(headers, receive) if operation.body else scope.get("path_params")
             try:
                 reply = await operation.answer(given, token and token.id)
             except Exception as error:
@@ -92,7 +92,7 @@ class Endpoint:
                     body, has_more = body + message.get("body", b""), message.get("more_body", False)
                     if len(body) > limits.BODY_BYTES:
                         raise RequestError("too_large")
-            return self._parse(body)  # type: ignore
+            return self._parse(body)
         except TimeoutError:
             raise RequestError("too_slow") from None
         except ValidationError as error:

@@ -1,10 +1,12 @@
 """Child processes that come back if they die, and never outlive the server."""
 
+import contextlib
 import multiprocessing
 import os
 import signal
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from multiprocessing import resource_tracker
 from multiprocessing.process import BaseProcess
 
 from threadpoolctl import threadpool_limits
@@ -37,9 +39,23 @@ def when_orphaned(act: Callable[[], object]) -> None:
     threading.Thread(target=watch, name="incentiva-parent", daemon=True).start()
 
 
+@contextlib.contextmanager
+def deaf_to_ctrl_c() -> Iterator[None]:
+    """Children that start here inherit this. Ctrl-C reaches them too, but the server says when they stop."""
+    if not hasattr(signal, "pthread_sigmask"):
+        yield
+        return
+    resource_tracker.ensure_running()  # Its start would undo the mask.
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
 def work_in_background() -> None:
     """For a child whose work is all in transactions, so that it may be ended at any moment."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches it too, but the server says when it stops.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # For systems without a mask.
     when_orphaned(lambda: os._exit(0))
     if hasattr(os, "nice"):
         os.nice(_NICENESS)
@@ -74,7 +90,8 @@ class Supervised:
 
     def _started(self) -> BaseProcess:
         process = SPAWN.Process(target=self._target, args=self._arguments, name=self._name)
-        process.start()
+        with deaf_to_ctrl_c():
+            process.start()
         return process
 
     def _watch(self) -> None:

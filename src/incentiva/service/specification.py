@@ -7,6 +7,7 @@ from pydantic import TypeAdapter
 
 from incentiva import __version__
 from incentiva.service import limits
+from incentiva.service.bodies import adapter
 from incentiva.service.endpoint import JSON, Operation
 from incentiva.service.errors import CODES, Failure
 
@@ -26,7 +27,7 @@ def specification(operations: Sequence[Operation]) -> _Json:
     for operation in operations:
         shapes |= {f"{operation.name} reply": operation.reply, f"{operation.name} body": operation.body}
     found, definitions = TypeAdapter.json_schemas(
-        [(name, "validation", TypeAdapter(shape)) for name, shape in shapes.items() if shape],
+        [(name, "validation", adapter(shape)) for name, shape in shapes.items() if shape],
         ref_template="#/components/schemas/{model}",
     )
     schemas = {name: schema for (name, _), schema in found.items()}

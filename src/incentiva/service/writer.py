@@ -15,6 +15,8 @@ from incentiva.service.errors import LOG, OverloadedError
 _Waiting = tuple[Job, asyncio.Future[Replies]]
 # After a failure, a transaction that has taken this long is likely to fail too, so nobody queues behind it.
 _STUCK_SECONDS = 0.25
+# Turns of the event loop, which take microseconds when idle. A request needs two to get from its socket to the queue.
+_QUIET_TURNS, _MOST_TURNS = 3, 12
 
 
 class Writer:
@@ -42,14 +44,21 @@ class Writer:
         self._size += len(job.requests)
         if self._busy_since is None:
             self._busy_since = time.monotonic()
-            # After the other requests that arrived with this one.
-            loop.call_soon(self._hand_over)
+            loop.call_soon(self._gather, self._size)
         return future
 
     def close(self) -> None:
         self._groups.put(None)
         self._thread.join()
         self._checkout.close()
+
+    def _gather(self, size: int, quiet: int = 0, turns: int = 0) -> None:
+        """Let in the requests that have arrived already. A transaction costs as much as many offers."""
+        quiet = quiet + 1 if size == self._size else 0
+        if quiet < _QUIET_TURNS and turns < _MOST_TURNS and self._size < limits.GROUP:
+            asyncio.get_running_loop().call_soon(self._gather, self._size, quiet, turns + 1)
+        else:
+            self._hand_over()
 
     def _hand_over(self) -> None:
         group, size = list[_Waiting](), 0
@@ -83,9 +92,10 @@ class Writer:
             self._size = 0
             if not self._is_away:
                 LOG.error("Requests get 503 for now: %s", str(outage).partition(". Nothing has changed")[0])
-        elif self._is_away:
+            self._is_away = True
+        elif self._is_away and any(isinstance(answer, list) for answer in answers):
             LOG.warning("The database is back.")
-        self._is_away = outage is not None
+            self._is_away = False
         for (_, future), answer in zip(group, answers):
             if future.cancelled():
                 continue
@@ -93,4 +103,4 @@ class Writer:
                 future.set_exception(answer)
             else:
                 future.set_result(answer)
-        asyncio.get_running_loop().call_soon(self._hand_over)
+        asyncio.get_running_loop().call_soon(self._gather, self._size)
