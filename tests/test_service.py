@@ -21,6 +21,7 @@ import httpx
 import pytest
 import sqlalchemy as sa
 from campaigning import COUPON, sql
+from fastapi import Request
 from prometheus_client.parser import text_string_to_metric_families
 from serving import TOKEN, Server, eventually
 
@@ -29,6 +30,7 @@ from incentiva.campaigns.serving.checkout import Job
 from incentiva.campaigns.serving.requests import OfferRequest
 from incentiva.core.errors import UnavailableError
 from incentiva.service import limits
+from incentiva.service.app import create_app
 from incentiva.service.errors import CODES, OverloadedError, as_request_error
 from incentiva.service.writer import Writer
 
@@ -375,6 +377,38 @@ def test_two_workers_share_a_budget_and_end_with_the_server(new_db, tmp_path):
         eventually(lambda: not children(server))
     assert "no `expires_after`" in server.log and TOKEN not in server.log
     assert not campaign.verify() and not sql(db, "SELECT * FROM incentiva_tokens")
+
+
+def test_the_dashboards_routes_have_a_limit_proxy_headers_and_a_discreet_log(tmp_path, monkeypatch, caplog):
+    def add_to(app, service):
+        @app.post("/upload")
+        async def upload(request: Request):
+            return [request.url.scheme, float(await request.body())]
+
+    async def main(app):
+        async def chunks():
+            for _ in range(2):
+                yield b"1" * 60
+
+        near, far = (
+            httpx.AsyncClient(
+                transport=httpx.ASGITransport(app, client=(host, 1)), base_url="http://shop", verify=False
+            )
+            for host in ("127.0.0.1", "192.0.2.1")
+        )
+        async with app.router.lifespan_context(app):
+            for client, scheme in ((near, "https"), (far, "http")):
+                reply = await client.post("/upload", content=b"1", headers={"x-forwarded-proto": "https"})
+                assert reply.json() == [scheme, 1]
+            replies = [await near.post("/upload", content=body) for body in (b"1" * 101, chunks(), PRIVATE)]
+            assert [reply.status_code for reply in replies] == [413, 413, 500]
+            assert "/upload" not in (await near.get("/openapi.json")).text
+
+    monkeypatch.setattr("incentiva.service.dashboard.add_to", add_to)
+    monkeypatch.setattr(limits, "UPLOAD_BYTES", 100)
+    inc.Campaign.init(TERMS, tmp_path / "shop.db")
+    asyncio.run(main(create_app(tmp_path / "shop.db")))
+    assert "ValueError" in caplog.text and PRIVATE not in caplog.text
 
 
 class SlowCheckout:

@@ -17,7 +17,7 @@ pytest.importorskip(
 
 CAMPAIGNS = {
     "features": {"features": ["segment", "visits"], "values": {"buy": "margin"}, "expires_after": "1h"},
-    "percents": {"percent_of": "basket", "percents": [5, 10], "budget": 1000},
+    "percents": {"percent_of": "basket", "percents": [5, 10], "budget": 100_000},
 }
 # No schema can say that a date is ambiguous, that an id is all spaces, or that an option is off one offer's menu.
 CONFIGURATION = """
@@ -65,7 +65,8 @@ def test_the_api_keeps_to_its_specification(server, tmp_path):
         checked("/v1/outcomes/list", told)
     checked("/v1/outcomes", told[0])
     checked("/v1/people/offers", {"person": 1})
-    assert checked("/v1/offers/{offer_id}/explanation", offer_id=offers[-1]["offer_id"])["amounts"]
+    explanation = checked("/v1/offers/{offer_id}/explanation", offer_id=offers[-1]["offer_id"])
+    assert explanation["amounts"], explanation["notes"]
 
     (tmp_path / "schemathesis.toml").write_text(CONFIGURATION)
     run = subprocess.run(

@@ -22,6 +22,7 @@ def add_commands(commands: argparse._SubParsersAction) -> None:
     def step(name: str, text: str, handle: Callable[[argparse.Namespace], None]) -> argparse.ArgumentParser:
         parser = steps.add_parser(name, help=text, description=text)
         add_database_option(parser)
+        parser.add_argument("--wait", type=float, metavar="SECONDS", help="as for `campaign` (default: 120)")
         parser.set_defaults(handle=handle)
         return parser
 
@@ -36,19 +37,20 @@ def add_commands(commands: argparse._SubParsersAction) -> None:
     step("revoke", "refuse a token from now on", _revoke).add_argument("name", help="its name, or the token")
 
 
-def _ledger(db: str | None, *, writes: bool) -> contextlib.AbstractContextManager[Ledger]:
+def _ledger(options: argparse.Namespace, *, writes: bool) -> contextlib.AbstractContextManager[Ledger]:
     from incentiva.api.campaign import Campaign
     from incentiva.campaigns.storage.database import WAIT_SECONDS, Access, Database
     from incentiva.campaigns.tokens import opened
 
-    Campaign(db)  # It upgrades an older database.
-    return opened(Database(db, WAIT_SECONDS, warn), Access.WRITE if writes else Access.READ)
+    db, wait = options.db, WAIT_SECONDS if options.wait is None else options.wait
+    Campaign(db, wait=wait)  # It upgrades an older database.
+    return opened(Database(db, wait, warn), Access.WRITE if writes else Access.READ)
 
 
 def _create(options: argparse.Namespace) -> None:
     from incentiva.campaigns.tokens import create_token
 
-    with _ledger(options.db, writes=True) as ledger:
+    with _ledger(options, writes=True) as ledger:
         secret = create_token(ledger, options.name, options.role)
     say(secret)
     warn("Keep this token safe. Only its hash is stored, so it cannot be shown again.")
@@ -58,7 +60,7 @@ def _list(options: argparse.Namespace) -> None:
     from incentiva.campaigns.tokens import all_tokens
     from incentiva.cli.terminal import print_table
 
-    with _ledger(options.db, writes=False) as ledger:
+    with _ledger(options, writes=False) as ledger:
         rows = [(token.name, token.role, token.time, token.revoked) for token in all_tokens(ledger)]
     headers = ["name", "role", "created", "revoked"]
     if options.json:
@@ -73,6 +75,6 @@ def _list(options: argparse.Namespace) -> None:
 def _revoke(options: argparse.Namespace) -> None:
     from incentiva.campaigns.tokens import revoke_token
 
-    with _ledger(options.db, writes=True) as ledger:
+    with _ledger(options, writes=True) as ledger:
         token = revoke_token(ledger, options.name)
     say(f"Revoked the token {token.name} ({token.role}).")
