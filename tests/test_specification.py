@@ -66,7 +66,8 @@ def test_the_api_keeps_to_its_specification(server, tmp_path):
     checked("/v1/outcomes", told[0])
     checked("/v1/people/offers", {"person": 1})
     explanation = checked("/v1/offers/{offer_id}/explanation", offer_id=offers[-1]["offer_id"])
-    assert explanation["amounts"], explanation["notes"]
+    # A campaign that learns its values may not have paid anybody yet.
+    assert explanation["amounts"] or "never varied" in explanation["notes"][0]
 
     (tmp_path / "schemathesis.toml").write_text(CONFIGURATION)
     run = subprocess.run(
