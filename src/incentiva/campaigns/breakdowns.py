@@ -47,7 +47,7 @@ def observed_take_up(findings: Findings, option: int) -> pl.DataFrame:
 
 
 def by_batch(findings: Findings) -> pl.DataFrame:
-    """Each batch's `name`, `time`, `people`, `acted`, `open`, `unknown`, `paid` and `reserved`, in order."""
+    """Each batch's `id`, `name`, `time`, `people`, `acted`, `open`, `unknown`, `paid` and `reserved`, in order."""
     ledger, choice = findings.ledger, pl.col("choice")
     rows = findings.results.rows.select("batch", "choice", "largest", "owed")
     claims = np.zeros(len(rows))
@@ -66,4 +66,4 @@ def by_batch(findings: Findings) -> pl.DataFrame:
         )
     )
     batches = ledger.scan(schema.batches, name=schema.batches.c.name, time=schema.batches.c.time)
-    return batches.join(counts, "id").sort("id").drop("id")
+    return batches.join(counts, "id").sort("id")

@@ -27,7 +27,9 @@ def campaign_page(findings: Findings, by: Sequence[str] | None = None) -> bytes:
     return page("campaign.html", **answers(findings, by))
 
 
-def answers(findings: Findings, by: Sequence[str] | None = None) -> dict[str, object]:
+def answers(
+    findings: Findings, by: Sequence[str] | None = None, batches_shown: int = _BATCHES_SHOWN
+) -> dict[str, object]:
     """All that the template `answers.html` needs."""
     settings, outlook, batches = findings.ledger.settings, outlook_of(findings), by_batch(findings)
     hoped, budget = outlook.expected, findings.ledger.budget
@@ -58,7 +60,7 @@ def answers(findings: Findings, by: Sequence[str] | None = None) -> dict[str, ob
         "audits": _audits(findings, outlook, by),
         "spread": spread_of_offers(findings).to_dicts(),
         "spend_chart": len(batches) and _spend_chart(findings, batches),
-        "batches": batches.tail(_BATCHES_SHOWN).to_dicts(),
+        "batches": batches.tail(batches_shown).to_dicts(),
         "batch_count": len(batches),
         "money": functools.partial(_payment, findings),
         "rough": functools.partial(rough, currency=settings.currency),
