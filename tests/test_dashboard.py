@@ -92,7 +92,8 @@ class Visitor:
 
 
 class Site:
-    def __init__(self, stack, db, **changes):
+    def __init__(self, stack, servers, db, **changes):
+        self._servers = servers
         self._stack, self.db, self.campaign = stack, db, inc.Campaign.init(SETTINGS | changes, db)
         with views.opened(db, Access.WRITE) as ledger:
             self.tokens = {role: create_token(ledger, f"our {role}", role) for role in ROLES}
@@ -100,10 +101,10 @@ class Site:
         self.operator = self.visitor("operator")
 
     def worker(self):
-        listener, stop = self._stack.enter_context(listen("127.0.0.1", 0)), threading.Event()
+        listener, stop = self._servers.enter_context(listen("127.0.0.1", 0)), threading.Event()
         url = f"http://127.0.0.1:{listener.getsockname()[1]}"
         (thread := threading.Thread(target=answer, args=(self.db, listener, stop))).start()
-        self._stack.callback(thread.join)
+        self._servers.callback(thread.join)
         self._stack.callback(stop.set)
         return url
 
@@ -123,15 +124,22 @@ class Site:
         )
 
 
+@pytest.fixture(scope="module")
+def servers():
+    """They are waited for all together, since each takes a moment to stop."""
+    with contextlib.ExitStack() as stack:
+        yield stack
+
+
 @pytest.fixture
-def site(tmp_path, monkeypatch):
+def site(servers, tmp_path, monkeypatch):
     """Heavy work is done in threads here, since a new process takes seconds."""
     monkeypatch.setattr(BackOffice, "run", staticmethod(asyncio.to_thread))
     monkeypatch.delenv("INCENTIVA_TOKEN", raising=False)
     (uploads := tmp_path / "uploads").mkdir()
     monkeypatch.setattr(tempfile, "tempdir", str(uploads))
     with contextlib.ExitStack() as stack:
-        yield lambda db=None, **changes: Site(stack, db or str(tmp_path / "shop.db"), **changes)
+        yield lambda db=None, **changes: Site(stack, servers, db or str(tmp_path / "shop.db"), **changes)
     assert not list(uploads.iterdir())
 
 
@@ -154,7 +162,7 @@ def test_a_whole_week_is_confirmed_first_made_once_and_logged(site, new_db, tmp_
     asked = you.propose("offer", workbook, batch="week-1", person="Customer")
     assert "Make offers to 200 people" in asked.text and "Remaining €10,000.00 €9,000.00" in asked.text
     assert campaign.status()["offers"] == 0 and shop.changes() == []
-    assert "Made offers (week-1: 200 people)" in twice(asked).text
+    assert "Made offers: week-1, for 200 people" in twice(asked).text
     offers = you.rows("/batches/1/offers.csv")
     assert [(row["person"], row["payment_buy"]) for row in offers] == [(name, "5.00") for name in names(200)]
     assert len(you.rows("/batches/1/offers.csv?rows=options")) == 400
@@ -167,7 +175,7 @@ def test_a_whole_week_is_confirmed_first_made_once_and_logged(site, new_db, tmp_
     twice(you.propose("record", table("offer_id,choice", f"{offers[0]['offer_id']},buy")))
     twice(you.propose("record", table("person", *names(60)), batch="week-1", choice="buy"))
     assert (
-        "140 people with no outcome" in twice(you.propose("close", batch="week-1", silence="chose no")).text
+        "140 recorded as choosing no" in twice(you.propose("close", batch="week-1", silence="chose no")).text
     )
     assert [campaign.status()[key] for key in ("offers", "open", "paid", "reserved")] == [200, 0, 300, 0]
 
@@ -198,7 +206,21 @@ def test_a_whole_week_is_confirmed_first_made_once_and_logged(site, new_db, tmp_
     events = "offers outcomes outcomes closed payout outcomes payout budget paused running"
     assert [change[:2] for change in shop.changes()] == [("our operator", each) for each in events.split()]
     assert not re.search(r"\bp\d", str(shop.changes()))
-    assert "Changed the budget (from €10,000.00 to €2,000.00)By our operator" in you.get("/log").text
+    assert "Changed the budget: from €10,000.00 to €2,000.00By our operator" in you.get("/log").text
+
+
+def test_a_campaign_with_rewards_and_no_budget(site):
+    shop = site(values=None, budget=None)
+    you = shop.operator
+    you.change("offer", table("person", *names(10)), batch="a")
+    assert "a column reward" in you.get("/changes/record?batch=1").text
+    you.change("record", table("person,choice,reward", "p0,buy,30"), batch="a")
+    assert "is left out of the results" in (asked := you.propose("close", batch="a", silence="unknown")).text
+    assert "(unknown) 9 90.0%" in you.confirm(asked).text
+    you.change("close", batch="a", silence="chose no", reward="1.5")
+    assert shop.campaign.export()["outcomes"]["reward"].tail(9).to_list() == [1.5] * 9
+    assert "€5.00 spent, and" in you.get("/").text
+    assert "from no limit to €50.00" in you.change("budget", budget="50").text
 
 
 def test_a_change_that_cannot_be_logged_is_not_made(site):
@@ -411,15 +433,9 @@ def test_results_are_worked_out_once_for_all_and_rest_by_their_cost():
 
     async def watch():
         live = Live(work_out, lambda: clock[0])
-        await asyncio.gather(*(live.results(Stamp("a", ""), None) for _ in range(5)))
-        for clock[0], stamp in [
-            (5, ("b", "")),
-            (10, ("b", "")),
-            (99, ("b", "")),
-            (100, ("c", "")),
-            (102, "dd"),
-        ]:
+        await asyncio.gather(*(live.results(Stamp("a", "a"), None) for _ in range(5)))
+        for clock[0], stamp in {2: "ba", 3: "ba", 12: "ca", 13: "ca", 99: "ca", 100: "da", 102: "eb"}.items():
             await live.results(Stamp(*stamp), None)
 
     asyncio.run(watch())
-    assert runs == [0, 10, 100, 102]
+    assert runs == [0, 3, 13, 100, 102]

@@ -76,16 +76,16 @@ def _offer(campaign: Campaign, fields: Fields, file: Path | None) -> Effect:
         )
     warnings += filter(None, [offered.held_back])
     return Effect(
-        f"Make offers to {people}, as {name}?", "Make the offers", f"{name}: {people}", facts, warnings
+        f"Make offers to {people}, as {name}?", "Make the offers", f"{name}, for {people}", facts, warnings
     )
 
 
 def _record(campaign: Campaign, fields: Fields, file: Path | None) -> Effect:
-    batch = _given(fields, "batch")
+    batch, choice = _given(fields, "batch"), _given(fields, "choice")
     recorded = campaign.record(
         _required(file),
         batch=batch,
-        choice=_given(fields, "choice"),
+        choice=choice,
         person=_given(fields, "person") or "person",
         time=_given(fields, "time"),
         skip_strangers="skip_strangers" in fields,
@@ -107,8 +107,10 @@ def _record(campaign: Campaign, fields: Fields, file: Path | None) -> Effect:
     facts = [f"{what}: {count:,}." for what, count in counts.items() if count]
     if not (changed := recorded.new + recorded.corrected):
         return Effect("These outcomes are all recorded already", facts=facts)
-    detail = f"{batch}: " * bool(batch) + f"{recorded.new:,} new"
-    detail += f", {recorded.corrected:,} corrected" * bool(recorded.corrected)
+    detail = f"{recorded.new:,} new"
+    detail += f", {recorded.corrected:,} corrected" * bool(recorded.corrected) + f", in {batch}" * bool(batch)
+    if choice:
+        facts.insert(0, f"Everyone in the file will be recorded as choosing {choice}.")
     heading, warnings = (
         f"Record {counted(changed, 'outcome', 'outcomes')}?",
         [f"Note: {n}." for n in recorded.notes],
@@ -152,7 +154,11 @@ def _close(campaign: Campaign, fields: Fields, _: Path | None) -> Effect:
     if closed.assumed_zero:
         warnings.append("No reward is known for that choice, so theirs is taken as 0.")
     return Effect(
-        f"Close {name}?", "Close the batch", f"{name}: {silent}, recorded as {taken_as}", facts, warnings
+        f"Close {name}?",
+        "Close the batch",
+        f"{name}, with {closed.silent:,} recorded as {taken_as}",
+        facts,
+        warnings,
     )
 
 
@@ -212,7 +218,7 @@ def _payout(campaign: Campaign, fields: Fields, _: Path | None) -> Effect:
         "No money is moved: you download the file and pay from it. A payout cannot be taken back.",
     ]
     heading = f"Make payout {payout.number}, of {size}?"
-    return Effect(heading, "Make the payout", f"number {payout.number}: {size}", facts, warnings)
+    return Effect(heading, "Make the payout", f"number {payout.number}, of {size}", facts, warnings)
 
 
 def set_id_rule(campaign: Campaign, fields: Fields, _: Path | None = None) -> Effect:

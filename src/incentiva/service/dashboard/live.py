@@ -9,8 +9,8 @@ from typing import NamedTuple
 from incentiva.campaigns.storage.ledger import Ledger
 from incentiva.service.dashboard.confirming import last_event
 
-# Keeping one view live takes about a tenth of a core. The most is for a spell that went on compiling or waiting.
-_REST_FOR_EACH_SECOND, _LEAST_REST_SECONDS, _MOST_REST_SECONDS = 9, 2.0, 60.0
+# Keeping one view live takes at most about a tenth of a core.
+_REST_FOR_EACH_SECOND, _LEAST_REST_SECONDS = 9, 2.0
 
 
 class Stamp(NamedTuple):
@@ -40,6 +40,7 @@ class Live:
     ) -> None:
         self._work_out, self._clock, self._lock = work_out, clock, asyncio.Lock()
         self._kept: dict[str | None, Results] = {}
+        self._seconds: dict[str | None, float] = {}
         self._rests_until: dict[str | None, float] = {}
 
     async def results(self, stamp: Stamp, by: str | None) -> Results:
@@ -51,8 +52,10 @@ class Live:
                 return kept
             start, begun = self._clock(), round(time.time() * 1000)
             self._kept[by] = Results(await self._work_out(by), stamp, begun)
-            rest = max(_LEAST_REST_SECONDS, _REST_FOR_EACH_SECOND * (self._clock() - start))
-            self._rests_until[by] = self._clock() + min(rest, _MOST_REST_SECONDS)
+            # One slow run says little: it may have had to start a process, or to compile.
+            before, self._seconds[by] = self._seconds.get(by, 0.0), self._clock() - start
+            rest = max(_LEAST_REST_SECONDS, _REST_FOR_EACH_SECOND * min(before, self._seconds[by]))
+            self._rests_until[by] = self._clock() + rest
             return self._kept[by]
 
     def _usable(self, stamp: Stamp, by: str | None) -> Results | None:

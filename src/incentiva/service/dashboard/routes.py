@@ -37,7 +37,7 @@ _FAULT = "The service has a fault. Tell whoever runs it: its log says where."
 class Dashboard:
     def __init__(self, service: Service) -> None:
         self._service, self._db, self._heavy = service, service.db, service.back_office.run
-        self._live = Live(functools.partial(self._heavy, views.results, self._db))
+        self._live = Live(lambda by: self._heavy(views.results, self._db, by))
 
     def add_to(self, app: FastAPI) -> None:
         viewer, operator = self._signed_in, functools.partial(self._signed_in, only_operators=True)
