@@ -23,6 +23,9 @@ PARTS = [
     "ledgers",
     "targeted",
     "whatif",
+    "service",
+    "streams",
+    "kills",
     "interfaces",
 ]
 
