@@ -2,6 +2,8 @@
 
 import argparse
 import importlib
+import subprocess
+import sys
 from pathlib import Path
 
 from threadpoolctl import threadpool_limits
@@ -37,6 +39,9 @@ if __name__ == "__main__":
     )
     options = parser.parse_args()
     for part in options.only or PARTS:
+        if part == "kills":  # It forks, which a process that has used Polars cannot.
+            subprocess.run([sys.executable, Path(__file__).with_name("kills.py")], check=True)
+            continue
         module = importlib.import_module(part)
         with threadpool_limits(1):
             module.main(*([options.data] if part in ("populations", "fitting") else []))
