@@ -47,6 +47,7 @@ def ledger(campaign, leaving_out=("time", "offer_id")):
 
 KILLED = """
 import os, signal, sys, sqlalchemy as sa
+from incentiva.campaigns.storage.ledger import Ledger
 from incentiva.cli import main
 
 @sa.event.listens_for(sa.Engine, "after_cursor_execute")
@@ -54,6 +55,12 @@ def die(connection, cursor, statement, *_):
     if sys.argv[1] in statement:
         os.kill(os.getpid(), signal.SIGKILL)
 
+def query(ledger, statement, *values, sent=Ledger.query):
+    rows = sent(ledger, statement, *values)
+    die(None, None, statement)
+    return rows
+
+Ledger.query = query
 main(sys.argv[2:])
 """
 

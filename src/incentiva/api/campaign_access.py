@@ -96,7 +96,7 @@ class CampaignAccess:
             refuse_after_fork()
             if upgrade(self._database) and not self._database.is_read_only:
                 self._notify(f"Upgraded {self._database.name} to format version {schema.FORMAT_VERSION}.")
-        self.settings: Settings = ledger.settings
+        self.settings: Settings = copy.deepcopy(ledger.settings)  # Ledgers share theirs.
         if ledger.has_news:
             self._learn()
 

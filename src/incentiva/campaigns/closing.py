@@ -4,17 +4,18 @@ from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
-import sqlalchemy as sa
 
 from incentiva.campaigns.entries import enter
 from incentiva.campaigns.learning import learn
 from incentiva.campaigns.offering import find_batch, no_such_batch
 from incentiva.campaigns.storage import schema
-from incentiva.campaigns.storage.ledger import OPEN, UNKNOWN, Ledger
+from incentiva.campaigns.storage.ledger import IS_OPEN, OPEN, UNKNOWN, Ledger, Offers
 from incentiva.campaigns.terms import later, now
 from incentiva.core.errors import IncentivaError
 from incentiva.core.names import one_of
 from incentiva.core.validation import number
+
+_OPEN_OFFERS = f"SELECT id, cohort, payments FROM {schema.offers.name} o WHERE id >= ? AND id < ? AND {IS_OPEN} ORDER BY id LIMIT ?"
 
 
 @dataclass(frozen=True)
@@ -87,28 +88,30 @@ def has_expiring(ledger: Ledger) -> bool:
 def expire(ledger: Ledger, most: int | None = None) -> None:
     """Give the silent people of the batches that are due the default choice, or else an unknown one.
 
-    It stops at the batch that brings their offers to `most`.
+    It settles no more than `most` offers, and the next call carries on.
     """
     if not has_expiring(ledger):
         return
-    settings, batches, cohorts = ledger.settings, schema.batches.c, schema.cohorts.c
-    cutoff, expired, end = later(now(), -(settings.expires_after or 0)), 0, 0
-    waiting = sa.select(batches.time, batches.span, batches.first_offer, batches.size)
-    waiting = waiting.where(batches.id > ledger.totals["expired"]).order_by(batches.id).limit(most)
-    due = ledger.connection.execute(waiting).all()
+    settings, batches = ledger.settings, schema.batches.name
+    cutoff, ends = later(now(), -(settings.expires_after or 0)), list[int]()
+    waiting = f"SELECT time, span, first_offer, size FROM {batches} WHERE id > ? ORDER BY id LIMIT ?"
+    due = ledger.query(waiting, ledger.totals["expired"], most or ledger.totals["batches"])
     for time, span, first, size in due:
         if later(time, span) > cutoff or (most and first - due[0].first_offer >= most):
             break
-        expired, end = expired + 1, first + size
-    ledger.add_to_totals(expired=expired)
-    unanswered = ledger.frame(
-        schema.cohorts, cohorts.rank.is_(None), cohorts.open > 0, cohorts.first_offer < end
-    )
-    ranges = pl.int_ranges("first_offer", pl.min_horizontal(pl.col("first_offer") + pl.col("size"), end))
-    if not len(unanswered):
+        ends.append(first + size)
+    if not ends:  # The clock has gone back.
         return
-    offers = ledger.offers(np.concatenate(unanswered.select(ranges).to_series().to_numpy()))
-    silent = offers.take(offers.choices == OPEN)
+    rows = ledger.query(_OPEN_OFFERS, due[0].first_offer, ends[-1], most or ledger.totals["offers"])
+    if len(rows) != most:
+        ledger.add_to_totals(expired=len(ends))
+    if not rows:
+        return
+    numbers, cohorts, payments = zip(*rows)
+    unheard = np.full(len(rows), OPEN), np.full(len(rows), np.nan), np.zeros(len(rows), bool)
+    silent = Offers(
+        pl.DataFrame({"id": numbers, "cohort": cohorts}), ledger.amounts(pl.Series(payments)), *unheard
+    )
     option = UNKNOWN if settings.default_choice is None else settings.default_choice
     choices = np.where(silent.cost(np.full(len(silent.choices), option)) < 0, UNKNOWN, option)
     rewards = np.where((choices >= 0) & _needs_a_reward(ledger, option), 0.0, np.nan)

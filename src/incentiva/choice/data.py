@@ -172,11 +172,15 @@ class Choices(NamedTuple):
 
     def sample(self, size: int) -> People:
         """Up to `size` of the people, evenly spread through the rows as they count."""
-        reached, size = self.counts.sum(axis=1).cumsum(), min(size, round(self.counts.sum()))
+        size = min(size, round(self.counts.sum()))
         if size >= self.people.size and np.all(self.counts.sum(axis=1) == 1):
             return self.people
+        return self.people.take(self.sampled_rows(size))
+
+    def sampled_rows(self, size: int) -> Ints:
+        reached = self.counts.sum(axis=1).cumsum()
         places = (np.arange(size) + np.random.default_rng(0).random(size)) / max(size, 1)
-        return self.people.take(np.searchsorted(reached, places * reached[-1:].sum()))
+        return np.searchsorted(reached, places * reached[-1:].sum())
 
 
 def check_batch_size(size: object, arms: int, option_features: int = 0) -> int:

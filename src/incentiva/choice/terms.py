@@ -4,6 +4,7 @@ import collections
 import enum
 import functools
 import itertools
+import math
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
@@ -15,6 +16,7 @@ from incentiva.core.contracts import Floats, Ints
 
 EVERY_OPTION = -1
 _MOST_TRENDS = 8
+_FEW_CELLS = 40_000
 # About this many pairs of features are looked at in one fit.
 _PAIRS = 200
 
@@ -186,6 +188,14 @@ class Encoded:
             self._terms[term] = self._of_feature(term) if term.first >= 0 else self._of_nobody(term)
         return self._terms[term]
 
+    def stacked(self, layout: "Layout") -> Floats:
+        """people × the parameters of the layout's groups: what each is multiplied by."""
+        rows = {}
+        for term in {group.term for group in layout.groups}:
+            values = self[term]
+            rows[term] = values.values[None] if isinstance(values, Line) else values.matrix()
+        return np.concatenate([rows[group.term] for group in layout.groups], dtype=float).T
+
     def best_rule(self, first: int, second: int, residuals: Floats, weights: Floats) -> tuple[float, Term]:
         """Of all conditions on these features, those that set the residuals apart best, and their squared z-score.
 
@@ -314,12 +324,29 @@ class Layout(NamedTuple):
     def effects(self, encoded: Encoded, parameters: Floats, draws: Ints, roles: int = len(Role)) -> Floats:
         """roles × ... × people × options. `draws` holds each person's row of `parameters`, and may broadcast."""
         shape = np.broadcast_shapes(draws.shape, (encoded.people.size,))
-        effects = np.zeros((roles, self.arms, *shape))
-        for group, block in self.blocks():
-            options = slice(None) if group.option == EVERY_OPTION else group.option
-            effects[group.role, options] += encoded[group.term].effects(parameters[:, block], draws)
+        if self.groups and math.prod(shape) * self.size * self.arms <= _FEW_CELLS:
+            # For a few people, the calls cost more than the sums.
+            products = parameters[draws, self.of_groups] * encoded.stacked(self)
+            effects = (_targets(self) @ products.reshape(-1, products.shape[-1]).T).reshape(
+                -1, self.arms, *shape
+            )
+            effects = effects[:roles]
+        else:
+            effects = np.zeros((roles, self.arms, *shape))
+            for group, block in self.blocks():
+                options = slice(None) if group.option == EVERY_OPTION else group.option
+                effects[group.role, options] += encoded[group.term].effects(parameters[:, block], draws)
         effects = np.moveaxis(effects, 1, -1)
         effects[Role.BASE] += parameters[draws, : self.arms]
         if self.option_features:
             effects[Role.BASE] += (encoded.of_options @ parameters[draws, self.of_options, None])[..., 0]
         return effects
+
+
+@functools.lru_cache(4)
+def _targets(layout: Layout) -> Floats:
+    """(roles × options) × the groups' parameters: 1 where a parameter counts."""
+    targets = np.zeros((len(Role), layout.arms, layout.size))
+    for group, block in layout.blocks():
+        targets[group.role, slice(None) if group.option == EVERY_OPTION else group.option, block] = 1
+    return targets[..., layout.of_groups].reshape(len(Role) * layout.arms, -1)

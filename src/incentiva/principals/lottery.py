@@ -1,5 +1,6 @@
 """The offers that each person could have had, and their chances."""
 
+import functools
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -10,6 +11,8 @@ from incentiva.core.contracts import Floats, Ints
 _CELLS_AT_ONCE = 1_000_000
 # Up to this many cells, comparing is quicker than finding who is alike.
 _FEW_CELLS = 20_000
+# Seeding a generator costs as much as drawing a few thousand numbers.
+_BLOCK = 1_024
 
 #: Turns offers (people × tickets × options) into what these rows of the list would really have got.
 Terms = Callable[[Floats, Ints], np.ndarray]
@@ -17,9 +20,21 @@ Terms = Callable[[Floats, Ints], np.ndarray]
 
 def uniforms(seed: int, first: int, count: int) -> Floats:
     """A stretch of one endless random sequence, so that there is no random state to store."""
+    block, start = divmod(first, _BLOCK)
+    if start + count <= _BLOCK:
+        return _block(seed, block)[start : start + count].copy()
+    return _stretch(seed, first, count)
+
+
+def _stretch(seed: int, first: int, count: int) -> Floats:
     stream = np.random.PCG64(seed)
     stream.advance(first)
     return np.random.Generator(stream).random(count)
+
+
+@functools.lru_cache(4)
+def _block(seed: int, number: int) -> Floats:
+    return _stretch(seed, number * _BLOCK, _BLOCK)
 
 
 class Lottery(NamedTuple):

@@ -93,6 +93,17 @@ class Checkout:
                 break
         return [answers[number] for number in range(len(jobs))]
 
+    def serve_at_once(self, jobs: Sequence[Job]) -> list[Replies | Exception] | None:
+        """As `serve`, if that means no wait for a lock, a network or a fit. Otherwise None, and nothing is done."""
+        if not (self._database.file and self._model):
+            return None
+        try:
+            with self._database.at_once():
+                answers = self._together(dict(enumerate(jobs)))
+        except Exception:
+            return None  # `serve` finds out whose fault it is.
+        return [answers[number] for number in range(len(jobs))]
+
     def _together(self, jobs: dict[int, Job]) -> dict[int, Replies]:
         asking = {number: job for number, job in jobs.items() if isinstance(job.requests[0], OfferRequest)}
         telling = {number: job for number, job in jobs.items() if number not in asking}

@@ -20,7 +20,7 @@ from incentiva.campaigns.serving.models import Model
 from incentiva.campaigns.serving.requests import Keys, OfferReply, OfferRequest, RefusalError
 from incentiva.campaigns.settings import Settings
 from incentiva.campaigns.storage import schema
-from incentiva.campaigns.storage.ledger import Ledger, Record
+from incentiva.campaigns.storage.ledger import IS_OPEN, Ledger, Record
 from incentiva.campaigns.storing import Growing, store_offers
 from incentiva.campaigns.terms import later, now
 from incentiva.campaigns.waiting import forecast_of, principal_for
@@ -28,12 +28,11 @@ from incentiva.core.errors import IncentivaError
 
 # A batch expires, and is complete, only with its last offer. So it grows for a short while, to a modest size.
 _LONGEST_SPAN, _SHARE_OF_LIFETIME = 3_600, 0.1
-_SIZES, _SHARE_OF_OFFERS = (250, 5_000), 0.05
+_SIZES, _SHARE_OF_OFFERS = (250, 2_000), 0.05
 _OFFERS = (
     "SELECT o.id, o.person, o.payments, o.base, b.salt, b.time, o.delay, o.person_key "
     f"FROM {schema.offers.name} o JOIN {schema.batches.name} b ON b.id = o.batch WHERE "
 )
-_IS_OPEN = f"NOT EXISTS (SELECT 1 FROM {schema.outcomes.name} h WHERE h.offer = o.id)"
 _LAST_BATCH = (
     f"SELECT b.salt, b.time, b.size, b.unfunded, l.content, b.span FROM {schema.batches.name} b "
     f"JOIN {schema.cohorts.name} c ON c.id = ? LEFT JOIN {schema.legends.name} l ON l.id = b.id "
@@ -61,7 +60,7 @@ def serve_offers(
     asking = {place: person_key(name) for place, name in enumerate(names) if place not in found}
     held, moment = collections.defaultdict[str, list[tuple[str, _Offer | int]]](list), now()
     for row in ledger.query_each(
-        f"{_OFFERS}o.person_key IN (?) AND {_IS_OPEN} ORDER BY o.id DESC", set(asking.values())
+        f"{_OFFERS}o.person_key IN (?) AND {IS_OPEN} ORDER BY o.id DESC", set(asking.values())
     ):
         if not (offer := _stored(row, settings)).expires_at or offer.expires_at > moment:
             held[row.person_key].append((row.person, offer))

@@ -17,13 +17,15 @@ from incentiva.campaigns.storage.ledger import HEADROOM, SERVED, Ledger
 from incentiva.campaigns.waiting import forecast_of, principal_for, recent_model, round_number_of_outcomes
 from incentiva.core.errors import UnavailableError
 from incentiva.io.files import FilePath
+from incentiva.principals.population.learner import PopulationPrincipal
 from incentiva.principals.protocol import Principal
 
 _LOG = logging.getLogger("incentiva")
 _WAIT_SECONDS, _IDLE_SECONDS, _AFTER_A_FAULT_SECONDS = 10.0, 0.1, 5.0
 # After a fit it rests as long as that took, so that the requests keep most of a small machine.
 _MOST_REST_SECONDS = 2.0
-_EXPIRED_AT_ONCE = 1_000
+# Some milliseconds of work, with a gap for the requests after each.
+_EXPIRED_AT_ONCE, _GAP_SECONDS = 500, 0.01
 
 
 class Upkeep:
@@ -62,11 +64,14 @@ class Upkeep:
                 has_expiring(ledger),
                 tuple(ledger.totals[name] for name in ("claimed", "reserved")),
             )
-        if is_due or (money[0] and money != self._money):
+        is_due, self._money = is_due or bool(money[0] and money != self._money), money
+        deadline = time.monotonic() + _MOST_REST_SECONDS
+        while is_due and time.monotonic() < deadline:
             with self._ledger(Access.WRITE) as ledger:
                 expire(ledger, _EXPIRED_AT_ONCE)
                 honour_claims(ledger)
-            self._money = money
+                is_due = has_expiring(ledger)
+            time.sleep(_GAP_SECONDS * is_due)
         if learns_beside(ledger.settings):
             self._learn()
             self._forecast()
@@ -78,7 +83,7 @@ class Upkeep:
             if reader.labels().get(SERVED) == label:
                 return
             principal, mark = principal_for(reader, 1), reader.mark
-        state = principal.state() or {}
+        state = principal.state_for_plans() if isinstance(principal, PopulationPrincipal) else {}
         with self._ledger(Access.WRITE) as ledger:
             if ledger.holds(mark) and ledger.totals["rebuilds"] == reader.totals["rebuilds"]:
                 ledger.replace(SERVED, state, label)

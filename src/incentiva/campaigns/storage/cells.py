@@ -1,5 +1,6 @@
 """People's features and values as bytes: a record for each offer, and for each batch a legend that explains them."""
 
+import functools
 import json
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -24,11 +25,21 @@ class _Entry(NamedTuple):
 
 
 def _record_type(legend: Sequence[_Entry], settings: Settings) -> np.dtype:
-    fields = [("values", "<f8", (len(settings.personal_options),))]
-    for feature, entry in enumerate(legend):
-        fields.append((f"numbers {feature}", "<f8", (entry.numbers,)))
-        fields.append((f"codes {feature}", "<i4", (int(bool(entry.labels) or entry.may_grow),)))
+    widths = tuple((entry.numbers, int(bool(entry.labels) or entry.may_grow)) for entry in legend)
+    return _type_of(len(settings.personal_options), widths)
+
+
+@functools.lru_cache(64)
+def _type_of(values: int, widths: tuple[tuple[int, int], ...]) -> np.dtype:
+    fields = [("values", "<f8", (values,))]
+    for feature, (numbers, codes) in enumerate(widths):
+        fields += [(f"numbers {feature}", "<f8", (numbers,)), (f"codes {feature}", "<i4", (codes,))]
     return np.dtype(fields)
+
+
+@functools.lru_cache(8)
+def _entries(legend: str) -> tuple[_Entry, ...]:
+    return tuple(_Entry(*entry) for entry in json.loads(legend))
 
 
 def encode(people: People, settings: Settings) -> tuple[str, list[bytes]]:
@@ -44,17 +55,19 @@ def encode(people: People, settings: Settings) -> tuple[str, list[bytes]]:
 
 def encode_more(earlier: str | None, people: People, settings: Settings) -> tuple[str, list[bytes]]:
     """The same for a batch that grows, and has the legend `earlier` so far. No feature differs between options."""
-    legend = [_Entry(1, False, (), True)] * len(people.columns)
-    if earlier is not None:
-        legend = [_Entry(*entry) for entry in json.loads(earlier)]
+    known = (_Entry(1, False, [], True),) * len(people.columns) if earlier is None else _entries(earlier)
+    legend = list(known)
     columns = list(people.columns)
     for feature, (entry, column) in enumerate(zip(legend, columns)):
         if column.codes is not None:
-            column = columns[feature] = Column.joined([Column(np.zeros(0), None, entry.labels), column])
+            places = {label: place for place, label in enumerate(entry.labels)}
+            codes = np.array([*(places.setdefault(label, len(places)) for label in column.labels), -1])
+            column = columns[feature] = column._replace(codes=codes[column.codes], labels=list(places))
         legend[feature] = _Entry(
             1, bool(entry.is_date or column.is_date), column.labels or entry.labels, True
         )
-    return json.dumps(legend), _records(people._replace(columns=tuple(columns)), legend, settings)
+    text = earlier if earlier is not None and tuple(legend) == known else json.dumps(legend)
+    return text, _records(people._replace(columns=tuple(columns)), legend, settings)
 
 
 def _records(people: People, legend: Sequence[_Entry], settings: Settings) -> list[bytes]:
@@ -73,7 +86,7 @@ def decode(legend: str | None, stored: Sequence[bytes], available: np.ndarray, s
     content, (size, arms) = b"".join(stored), available.shape
     if legend is None:
         return People(np.frombuffer(content, "<f8").reshape(size, arms, len(settings.features)), available)
-    entries = [_Entry(*entry) for entry in json.loads(legend)]
+    entries = _entries(legend)
     records = np.frombuffer(content, _record_type(entries, settings))
     columns, by_option, first_option = [], {}, available.argmax(axis=1)
     for feature, entry in enumerate(entries):
@@ -89,7 +102,7 @@ def decode(legend: str | None, stored: Sequence[bytes], available: np.ndarray, s
 
 def without_unused(legend: str, stored: Sequence[bytes], settings: Settings) -> str:
     """The legend, with a stand-in for each label that none of these records has."""
-    entries = [_Entry(*entry) for entry in json.loads(legend)]
+    entries = list(_entries(legend))
     records = np.frombuffer(b"".join(stored), _record_type(entries, settings))
     for feature, entry in enumerate(entries):
         used = set(np.unique(records[f"codes {feature}"]).tolist())

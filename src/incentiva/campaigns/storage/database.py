@@ -52,6 +52,8 @@ class Access(enum.Enum):
 
 
 class Database:
+    _pause = _POLL_SECONDS
+
     def __init__(self, db: FilePath | None, wait: float, notify: Notify) -> None:
         self._url, self.name, self.file = locate(db)
         self._wait, self._notify = number("wait", wait, 0, 1e6), notify
@@ -243,7 +245,7 @@ class Database:
                     f"Waiting up to {self._wait:g} s for another command to finish with {self.name}."
                 )
                 has_said_so = True
-            time.sleep(_POLL_SECONDS)  # SQLite does not wait at all for some locks.
+            time.sleep(self._pause)  # SQLite does not wait at all for some locks.
 
 
 def _is_busy(error: BaseException | None) -> bool:

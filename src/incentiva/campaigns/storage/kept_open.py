@@ -1,6 +1,7 @@
 """A database for a process that runs for long, and uses it many times a second."""
 
 import contextlib
+import functools
 from collections.abc import Iterator
 
 import sqlalchemy as sa
@@ -11,15 +12,23 @@ from incentiva.io.files import FilePath
 # A server that vanishes without a word is noticed within seconds.
 _POSTGRES = {"connect_timeout": 3, "keepalives_idle": 5, "keepalives_interval": 1, "tcp_user_timeout": 5_000}
 # The learner folds the log into the file beside the requests, so a writer need only do so rarely.
-_SQLITE = ("wal_autocheckpoint = 4000", "journal_size_limit = 67108864", "cache_size = -16000")
+_SQLITE_SETTINGS = [
+    f"PRAGMA {each}"
+    for each in ("wal_autocheckpoint = 4000", "journal_size_limit = 67108864", "cache_size = -16000")
+]
+# A plan is kept for long, and one that was made while the tables were small would read them whole.
+_POSTGRES_SETTINGS = ["SET enable_seqscan = off", "SET jit = off", "SET plan_cache_mode = force_generic_plan"]
 
 
 class KeptOpen(Database):
     """One connection, for one thread at a time. It is made again after the database has been away or replaced."""
 
+    # SQLite's own waiting sleeps for up to 100 ms at a time, though other writers here take a few.
+    _pause = 0.0005
+
     def __init__(self, db: FilePath | None, wait: float) -> None:
         super().__init__(db, wait, lambda _: None)
-        more = {"check_same_thread": False} if self.file else _POSTGRES
+        more = {"check_same_thread": False, "timeout": 0} if self.file else _POSTGRES
         arguments = self._arguments | {key: more[key] for key in more.keys() - self._url.query.keys()}
         self._engine = sa.create_engine(self._url, connect_args=arguments, poolclass=sa.NullPool)
         self._connection: sa.Connection | None = None
@@ -32,6 +41,15 @@ class KeptOpen(Database):
         if connection:
             with contextlib.suppress(sa.exc.SQLAlchemyError):
                 connection.close()
+
+    @contextlib.contextmanager
+    def at_once(self) -> Iterator[None]:
+        """Meanwhile, a transaction that would have to wait for its lock is given up."""
+        wait, self._wait = self._wait, 0.0
+        try:
+            yield
+        finally:
+            self._wait = wait
 
     def fold_log(self) -> None:
         if self.file and self._connection:
@@ -71,6 +89,8 @@ class KeptOpen(Database):
         self._prepare(access)
         self._inode, self._connection = self._file_now(), self._engine.connect()
         self.connections += 1
-        for setting in _SQLITE if self.file else ():
-            self._connection.exec_driver_sql(f"PRAGMA {setting}").close()
-        return self._connection
+        connection, settings = self._connection, _SQLITE_SETTINGS if self.file else _POSTGRES_SETTINGS
+        for setting in settings:
+            self._patiently(functools.partial(connection.exec_driver_sql, setting), connection.rollback)
+        connection.commit()
+        return connection

@@ -42,6 +42,9 @@ def _record_type(names: tuple[str, ...]) -> Record:
     return collections.namedtuple("Record", names)
 
 
+_settings = functools.lru_cache(8)(Settings.from_json)
+
+
 def _listed(cells: Sequence[object] | np.ndarray | pl.Series) -> Sequence:
     return (
         cells.tolist()
@@ -57,6 +60,9 @@ WITH_OUTCOMES = (
     f"{schema.offers.name} o JOIN {schema.batches.name} b ON b.id = o.batch LEFT JOIN {schema.outcomes.name} h "
     f"ON h.id = (SELECT max(id) FROM {schema.outcomes.name} WHERE offer = o.id)"
 )
+
+
+IS_OPEN = f"NOT EXISTS (SELECT 1 FROM {schema.outcomes.name} h WHERE h.offer = o.id)"
 
 
 class Offers(NamedTuple):
@@ -110,7 +116,7 @@ class Ledger:
         #: Who makes its changes, if they come through the service.
         self.who: str | None = None
         row = self.query(f"SELECT * FROM {schema.campaign.name}")[0]._asdict()
-        self.settings = Settings.from_json(row.pop("settings"))
+        self.settings = _settings(row.pop("settings"))
         self.budget: int | None = row.pop("budget")
         self.state: str = row.pop("state")
         #: The campaign's counters.
@@ -168,13 +174,10 @@ class Ledger:
     def query(self, statement: str, *values: object) -> list[Record]:
         """SQL as it stands, with ? for each value. It costs a tenth of a statement that SQLAlchemy builds."""
         statement = statement if self._is_sqlite else statement.replace("?", "%s")
-        if not statement.startswith("SELECT"):
-            self.connection.exec_driver_sql(statement, values)
-            return []
         cursor = self.connection.connection.cursor()
         try:
             cursor.execute(statement, values)
-            rows = cursor.fetchall()
+            rows = cursor.fetchall() if cursor.description else []
         except self.connection.dialect.loaded_dbapi.Error as error:
             raise sa.exc.OperationalError(statement, None, error) from error
         return (
@@ -184,6 +187,9 @@ class Ledger:
     def query_each(self, statement: str, keys: Collection[int | str]) -> list[Record]:
         """The rows of a statement with `IN (?)`, for all these keys."""
         rows, listed = list[Record](), list(keys)
+        if listed and not self._is_sqlite:  # One statement for any number, so that its plan is kept.
+            kind = "text" if isinstance(listed[0], str) else "bigint"
+            return self.query(statement.replace("IN (?)", f"= ANY(CAST(? AS {kind}[]))"), listed)
         for first in range(0, len(listed), _KEYS_A_QUERY):
             some = listed[first : first + _KEYS_A_QUERY]
             rows += self.query(statement.replace("?", ", ".join("?" * len(some))), *some)

@@ -217,6 +217,20 @@ class PopulationPrincipal(BatchPrincipal):
     def state(self) -> State:
         return packed((self._knowledge, self._unread, self._anticipated))
 
+    def state_for_plans(self) -> State:
+        """A state from which it would plan alike, but could not learn. It is small, since it keeps few of the rows."""
+        knowledge = self._anticipated or self._knowledge
+        evidence, recent = knowledge.evidence, knowledge.evidence.recent
+        # People who are worth more than those so far may need the model fitted again.
+        if recent.people.values is None and len(recent.counts) > exploration.DRAWS:
+            few = recent.take(recent.sampled_rows(exploration.DRAWS))
+            counts = (
+                few.counts / few.counts.sum(axis=1, keepdims=True) * recent.counts.sum() / len(few.counts)
+            )
+            few = few._replace(people=few.people.compacted(), counts=counts)
+            knowledge = knowledge._replace(evidence=evidence._replace(recent=few, folded=None))
+        return packed((knowledge, (), None))
+
     def restore(self, state: State) -> None:
         knowledge, unread, self._anticipated = unpacked(state, RECORDS)
         self._know(knowledge, unread)
