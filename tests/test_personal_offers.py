@@ -291,3 +291,20 @@ def test_a_price_of_999_that_recurs_is_real():
     amounts = np.where(np.arange(1000) % 50, 10.2, 999)
     rewards = Rewards(People.of(1000, 2), np.ones(1000, int), amounts, np.arange(1000))
     assert np.array_equal(rewards.believed(), amounts)
+
+
+def test_a_few_people_get_the_same_utilities_as_among_many():
+    rng, principal = (
+        np.random.default_rng(0),
+        inc.PopulationPrincipal(3, 9000, 10, values=[0, 20, 9], features=["x", "g"]),
+    )
+    table = {"x": rng.lognormal(size=3000), "g": rng.choice(list("abc"), 3000)}
+    batch = principal.offer_batch(table)
+    utilities = rng.gumbel(size=(3000, 3)) + batch.payments * 0.4 * (table["g"] == "a")[:, None]
+    principal.observe_batch(batch, (utilities + np.outer(np.log(table["x"]), [0, 1, -1])).argmax(axis=1))
+    knowledge, belief = principal.belief()
+    people, drawn = knowledge.evidence.recent.people, belief.draw(rng, 4).parameters
+    many, few = (
+        belief.take_up(some, np.full((some.size, 3), 4.0), drawn) for some in (people, people.take(slice(3)))
+    )
+    assert few == pytest.approx(many[:, :3], rel=1e-6)

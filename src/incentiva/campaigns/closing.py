@@ -15,7 +15,10 @@ from incentiva.core.errors import IncentivaError
 from incentiva.core.names import one_of
 from incentiva.core.validation import number
 
-_OPEN_OFFERS = f"SELECT id, cohort, payments FROM {schema.offers.name} o WHERE id >= ? AND id < ? AND {IS_OPEN} ORDER BY id LIMIT ?"
+_OPEN_OFFERS = (
+    f"SELECT id, cohort, payments FROM {schema.offers.name} o WHERE id >= ? AND id < ? "
+    f"AND {IS_OPEN} ORDER BY id LIMIT ?"
+)
 
 
 @dataclass(frozen=True)

@@ -100,11 +100,11 @@ class Scale(NamedTuple):
         )
 
     def line(self, numbers: Floats) -> Floats:
-        line = (numbers.clip(self.low, self.high) - self.centre) / self.spread
+        line = (np.minimum(np.maximum(numbers, self.low), self.high) - self.centre) / self.spread
         return np.where(np.isnan(line), 0.0, line)
 
     def bins(self, numbers: Floats) -> Ints:
-        return np.where(np.isnan(numbers), len(self.edges) + 1, np.searchsorted(self.edges, numbers, "right"))
+        return np.where(np.isnan(numbers), len(self.edges) + 1, self.edges.searchsorted(numbers, "right"))
 
 
 def _at(ordered: Floats, quantiles: Floats | tuple[float, ...]) -> Floats:

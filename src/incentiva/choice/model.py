@@ -13,7 +13,7 @@ import numpy as np
 from incentiva.choice.data import People
 from incentiva.choice.regression import Matrices
 from incentiva.choice.response import KNOTS, basis, heights_at
-from incentiva.choice.terms import EVERY_OPTION, Encoded, Layout, Role, Vocabulary
+from incentiva.choice.terms import EVERY_OPTION, Encoded, Layout, Role, Vocabulary, personal_gains
 from incentiva.core.contracts import Floats, Ints
 
 # A weaker average response than this says little about the shape, which then mostly stays as it was.
@@ -119,6 +119,10 @@ class Model(NamedTuple):
         return term_matrices(self.layout, encoded, modulators, responses).differenced()
 
     def _gains_of_anchor(self, encoded: Encoded) -> Floats:
+        if encoded.is_stacked_for(self.layout):
+            return (encoded.stacked(self.layout) * self.anchor[self.layout.of_groups]) @ personal_gains(
+                self.layout
+            )
         gains = np.zeros((self.layout.arms, encoded.people.size))
         for group, block in self.layout.blocks():
             if group.role == Role.GAIN and group.term.kind != "one":

@@ -168,6 +168,7 @@ class Encoded:
         self._terms: dict[Term, Lookup | Line] = {}
         self._bins: dict[int, Ints] = {}
         self._sides: dict[int, Lookup] = {}
+        self._stacked: tuple[Layout, Floats] | None = None
 
     @functools.cached_property
     def of_options(self) -> Floats:
@@ -188,13 +189,21 @@ class Encoded:
             self._terms[term] = self._of_feature(term) if term.first >= 0 else self._of_nobody(term)
         return self._terms[term]
 
+    def is_stacked_for(self, layout: "Layout") -> bool:
+        return self._stacked is not None and self._stacked[0] is layout
+
     def stacked(self, layout: "Layout") -> Floats:
         """people × the parameters of the layout's groups: what each is multiplied by."""
-        rows = {}
-        for term in {group.term for group in layout.groups}:
-            values = self[term]
-            rows[term] = values.values[None] if isinstance(values, Line) else values.matrix()
-        return np.concatenate([rows[group.term] for group in layout.groups], dtype=float).T
+        if self._stacked is None or self._stacked[0] is not layout:
+            rows = {}
+            for term in {group.term for group in layout.groups}:
+                values = self[term]
+                rows[term] = values.values[None] if isinstance(values, Line) else values.matrix()
+            self._stacked = (
+                layout,
+                np.concatenate([rows[group.term] for group in layout.groups], dtype=float).T,
+            )
+        return self._stacked[1]
 
     def best_rule(self, first: int, second: int, residuals: Floats, weights: Floats) -> tuple[float, Term]:
         """Of all conditions on these features, those that set the residuals apart best, and their squared z-score.
@@ -341,6 +350,13 @@ class Layout(NamedTuple):
         if self.option_features:
             effects[Role.BASE] += (encoded.of_options @ parameters[draws, self.of_options, None])[..., 0]
         return effects
+
+
+@functools.lru_cache(4)
+def personal_gains(layout: Layout) -> Floats:
+    """The groups' parameters × options: 1 where a parameter sets one person's gain apart from another's."""
+    is_personal = np.repeat([group.term.kind != "one" for group in layout.groups], layout.sizes)
+    return (_targets(layout).reshape(len(Role), layout.arms, -1)[Role.GAIN] * is_personal).T
 
 
 @functools.lru_cache(4)

@@ -1,6 +1,7 @@
 """Match what a user typed against the names that are known."""
 
 import difflib
+import functools
 import re
 import unicodedata
 from collections.abc import Iterable
@@ -14,6 +15,7 @@ PADDING = " \t\n\r\v\f\x85\xa0\u1680\u200b\u200e\u200f\u2028\u2029\u202f\u205f\u
 _GAP = re.compile(f"[{PADDING}_-]+")
 
 
+@functools.lru_cache(4_096)
 def plain(name: str) -> str:
     """`name` trimmed, in lower case, and with one _ for each run of spaces, - and _."""
     return _GAP.sub("_", unicodedata.normalize("NFC", name.strip(PADDING).casefold()))

@@ -1,6 +1,5 @@
 """Turn requests into a list of people, by the rules for a file's cells."""
 
-import functools
 import re
 from collections.abc import Sequence
 
@@ -21,7 +20,6 @@ from incentiva.io.tables import read_features
 
 # In a file, other rows would settle which of these is the day. A request must not depend on its neighbours.
 _DAY_AND_MONTH = re.compile(r"\s*[0-9]{1,2}[-/. ]+[0-9]{1,2}[-/. ]+[0-9]{2}")
-_plain = functools.lru_cache(1_000)(plain)
 
 
 def person_of(request: OfferRequest, place: int) -> str:
@@ -73,7 +71,7 @@ def _cells(requests: Sequence[OfferRequest], name: str, settings: Settings) -> l
 
 def _spelt_otherwise(request: OfferRequest, name: str, place: int) -> Cell:
     for spelling in [name, *request.features]:
-        if spelling in request.features and _plain(spelling) == _plain(name):
+        if spelling in request.features and plain(spelling) == plain(name):
             return request.features[spelling]
     raise RefusalError(
         "invalid", place, f"features.{name}", f"{name} is missing: send null if it is not known"

@@ -228,11 +228,12 @@ class Database:
             f"{self.name}. Nothing has changed: try again, or allow longer with --wait"
         )
 
-    def _patiently(self, begin: Callable[[], None], undo: Callable[[], None]) -> None:
+    def _patiently(self, begin: Callable[[], object], undo: Callable[[], None]) -> None:
         start, has_said_so = time.monotonic(), False
         while True:
             try:
-                return begin()
+                begin()
+                return
             except sa.exc.OperationalError as error:
                 if not _is_busy(error.orig):
                     raise
