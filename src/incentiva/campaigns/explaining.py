@@ -23,7 +23,7 @@ from incentiva.choice.data import People
 from incentiva.choice.estimates import Interval, cautions
 from incentiva.choice.knowledge import Knowledge
 from incentiva.core.contracts import Ints
-from incentiva.core.errors import IncentivaError
+from incentiva.core.errors import NotFoundError
 from incentiva.evaluation.personal import OTHERS_CELLS, Influence, direction, expect, influences
 from incentiva.fitting.scoring import best_for
 
@@ -162,7 +162,7 @@ def _find(ledger: Ledger, offer_id: str) -> Offers:
     typed = str(offer_id).strip().lower()
     offer = ledger.offers(offer_numbers(pl.Series([typed])))
     if not len(offer.rows) or ledger.ids_of(offer.rows)[0] != typed:
-        raise IncentivaError(
+        raise NotFoundError(
             f"{str(offer_id)[:60]!r} is not the id of an offer in this campaign. Ids look like o123-kqpd: "
             "`incentiva campaign explain --person ID` lists a person's"
         )

@@ -10,6 +10,10 @@ class IncentivaError(ValueError):
     """Bad input. The message names the cause and the place, and nothing has been changed."""
 
 
+class NotFoundError(IncentivaError):
+    """No offer has that id."""
+
+
 class UnavailableError(IncentivaError):
     """The database is away or busy. The same request may succeed later."""
 

@@ -13,7 +13,7 @@ from incentiva.campaigns.serving.checkout import Job
 from incentiva.campaigns.serving.requests import Cell, OfferRequest, OutcomeRequest
 from incentiva.campaigns.status import Status, status_of
 from incentiva.campaigns.summary import Summary
-from incentiva.core.errors import IncentivaError, UnavailableError
+from incentiva.core.errors import IncentivaError, NotFoundError, UnavailableError
 from incentiva.io.files import FilePath
 from incentiva.service import limits
 from incentiva.service.bodies import Bodies, list_of, record, shape_of
@@ -180,10 +180,10 @@ def _summary(db: FilePath | None) -> bytes:
 def _explanation(db: FilePath | None, offer_id: str) -> bytes:
     try:
         return _json(Campaign(db, wait=limits.LOCK_SECONDS).explain(offer_id))
-    except IncentivaError as error:
-        if "is not the id of an offer" not in str(error):
-            raise
-    raise RequestError("not_found", "this is not the id of an offer in this campaign", "offer_id")
+    except NotFoundError:
+        raise RequestError(
+            "not_found", "this is not the id of an offer in this campaign", "offer_id"
+        ) from None
 
 
 def _offers_to(db: FilePath | None, person: str | int) -> bytes:

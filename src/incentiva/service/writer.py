@@ -67,20 +67,23 @@ class Writer:
             size += len(group[-1][0].requests)
         self._size -= size
         self._busy_since = time.monotonic() if group else None
-        if group:
-            self._on_group(size)
+        if not group:
+            return
+        self._on_group(size)
+        # A lone request is answered here: waking the thread, and then the loop, would take a tenth of its time.
+        if size == 1 and not self._is_away and (answers := self._checkout.serve_at_once([group[0][0]])):
+            self._finish(group, answers)
+        else:
             self._groups.put(group)
 
     def _work(self) -> None:
         while group := self._groups.get():
+            # A panic in a library is no Exception, and must not end the thread.
             try:
                 answers = self._checkout.serve([job for job, _ in group])
-            except (
-                BaseException
-            ) as error:  # A panic in a library is no Exception, and must not end the thread.
-                answers = [RuntimeError(type(error).__name__).with_traceback(error.__traceback__)] * len(
-                    group
-                )
+            except BaseException as error:
+                fault = RuntimeError(type(error).__name__).with_traceback(error.__traceback__)
+                answers = [fault] * len(group)
             group[0][1].get_loop().call_soon_threadsafe(self._finish, group, answers)
 
     def _finish(self, group: list[_Waiting], answers: Sequence[Replies | Exception]) -> None:

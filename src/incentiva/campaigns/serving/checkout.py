@@ -21,7 +21,8 @@ from incentiva.campaigns.serving.requests import (
     RefusalError,
 )
 from incentiva.campaigns.storage import schema
-from incentiva.campaigns.storage.database import Access
+from incentiva.campaigns.storage.database import WAIT_SECONDS as PATIENT_SECONDS
+from incentiva.campaigns.storage.database import Access, Database
 from incentiva.campaigns.storage.kept_open import KeptOpen
 from incentiva.campaigns.storage.ledger import Ledger
 from incentiva.core.errors import UnavailableError
@@ -55,7 +56,7 @@ class Checkout:
         self._model: Model | None = None
         self._watching = threading.Lock()
         self._revoked: tuple[object, set[int]] = None, set()
-        with self._database.transaction(Access.WRITE) as connection:
+        with Database(db, PATIENT_SECONDS, _LOG.warning).transaction(Access.WRITE) as connection:
             self.settings = Ledger(connection).settings
             connection.exec_driver_sql(schema.PERSON_INDEX)
         self.refresh()
@@ -100,7 +101,7 @@ class Checkout:
         try:
             with self._database.at_once():
                 answers = self._together(dict(enumerate(jobs)))
-        except Exception:
+        except BaseException:
             return None  # `serve` finds out whose fault it is.
         return [answers[number] for number in range(len(jobs))]
 
