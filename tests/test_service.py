@@ -417,6 +417,9 @@ class SlowCheckout:
     def __init__(self):
         self.turn, self.error = threading.Semaphore(0), None
 
+    def serve_at_once(self, jobs):
+        return None
+
     def serve(self, jobs):
         assert self.turn.acquire(timeout=30)
         return [self.error or [request.person for request in job.requests] for job in jobs]

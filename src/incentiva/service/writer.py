@@ -28,7 +28,7 @@ class Writer:
         self._groups = queue.SimpleQueue[list[_Waiting] | None]()
         #: When the thread was given its work, unless it is idle.
         self._busy_since: float | None = None
-        self._is_away = False
+        self._is_away = self._was_alone = False
         self._thread = threading.Thread(target=self._work, name="incentiva-writer", daemon=True)
         self._thread.start()
 
@@ -44,7 +44,8 @@ class Writer:
         self._size += len(job.requests)
         if self._busy_since is None:
             self._busy_since = time.monotonic()
-            loop.call_soon(self._gather, self._size)
+            # After a lone request, the next is likely to be alone too.
+            loop.call_soon(self._gather, self._size, _QUIET_TURNS * self._was_alone)
         return future
 
     def close(self) -> None:
@@ -70,6 +71,7 @@ class Writer:
         if not group:
             return
         self._on_group(size)
+        self._was_alone = size == 1
         # A lone request is answered here: waking the thread, and then the loop, would take a tenth of its time.
         if size == 1 and not self._is_away and (answers := self._checkout.serve_at_once([group[0][0]])):
             self._finish(group, answers)

@@ -56,9 +56,10 @@ def _listed(cells: Sequence[object] | np.ndarray | pl.Series) -> Sequence:
 
 
 #: Offers `o` with their batch `b` and latest outcome `h`, for a statement to select from.
+#: Without the + 0, PostgreSQL may look for the largest id by walking down all outcomes.
 WITH_OUTCOMES = (
     f"{schema.offers.name} o JOIN {schema.batches.name} b ON b.id = o.batch LEFT JOIN {schema.outcomes.name} h "
-    f"ON h.id = (SELECT max(id) FROM {schema.outcomes.name} WHERE offer = o.id)"
+    f"ON h.id = (SELECT max(id + 0) FROM {schema.outcomes.name} WHERE offer = o.id)"
 )
 
 
