@@ -209,6 +209,36 @@ def test_a_whole_week_is_confirmed_first_made_once_and_logged(site, new_db, tmp_
     assert "Changed the budget: from €10,000.00 to €2,000.00By our operator" in you.get("/log").text
 
 
+def test_an_upload_is_checked_without_the_lock(site):
+    shop = site()
+    with views.opened(shop.db, Access.WRITE):
+        page = shop.operator.propose("offer", table("person", *names(5)), batch="monday", ids="loose")
+    assert "Make offers to 5 people" in page.text and shop.campaign.status()["offers"] == 0
+    shop.operator.confirm(page)
+    assert shop.campaign.status()["offers"] == 5
+    assert [change[1] for change in shop.changes()] == ["person_ids", "offers"]
+
+
+def test_the_log_shows_what_commands_change(site):
+    shop = site(person_cap=20, principal={"type": "fixed-offer", "payments": [0, 5]})
+    campaign = shop.campaign
+    campaign.offer(["ann"], "monday")
+    campaign.close("monday", "buy")
+    for _ in range(2):
+        campaign.payout()
+        campaign.set_budget(50)
+        campaign.raise_person_cap(30)
+        campaign.set_person_ids("exact")
+    text = shop.operator.get("/log").text
+    for entry in (
+        "Made a payout: number 1, of €5.00",
+        "Changed the budget: from €10,000.00 to €50.00",
+        "Raised the cap for each person: from €20.00 to €30.00",
+        "Set the rule for ids: look-alikes are two people",
+    ):
+        assert text.count(f"{entry}Outside the dashboard") == 1
+
+
 def test_a_campaign_with_rewards_and_no_budget(site):
     shop = site(values=None, budget=None)
     you = shop.operator

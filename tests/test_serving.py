@@ -205,6 +205,28 @@ def test_principals_that_remember_their_plans(shop, principal):
     assert states[0] == states[1]
 
 
+@pytest.mark.parametrize("command", [inc.Campaign.rebuild, lambda campaign: campaign.erase("p0")])
+def test_offers_go_on_while_all_is_learned_again(shop, monkeypatch, command):
+    shop = shop()
+    offers = shop.each(*(OfferRequest(f"p{number}") for number in range(40)))
+    shop.each(*(OutcomeRequest(offer["offer_id"], "no") for offer in offers))
+    shop.tend()
+    learn, meanwhile = inc.PopulationPrincipal.learn, []
+
+    def learn_beside_a_request(principal, outcomes):
+        shop.checkout.refresh()  # It would come back here, if the worker learned too.
+        meanwhile.append(shop.offer("ann"))
+        learn(principal, outcomes)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(inc.PopulationPrincipal, "learn", learn_beside_a_request)
+        command(shop.campaign)
+    assert meanwhile == [shop.offer("ann")] and meanwhile[0]["person"] == "ann"
+    before = shop.checkout._model.principal
+    shop.tend()
+    assert shop.checkout._model.principal is not before
+
+
 def test_percentages_menus_and_erasure(shop):
     terms = {"percent_of": "basket", "percents": [5, 10], "amounts": None, "features": ["town"]}
     shop = shop(**COUPON | terms)
@@ -228,6 +250,26 @@ def test_a_database_that_goes_away_and_comes_back(shop):
         assert isinstance(shop.offer("bob"), UnavailableError)
         shutil.move(away, folder)
     assert shop.offer("ann") == first and shop.offer("bob")["offer_id"].startswith("o2-")
+
+
+def test_a_backup_that_takes_the_files_place_is_not_given_its_log(tmp_path):
+    shop = Shop(db := str(tmp_path / "shop.db"), **COUPON, amounts=None)
+    first = shop.offer("ann")
+    shop.tend()
+    sql(db, f"VACUUM INTO '{tmp_path / 'backup.db'}'")
+    shop.each(*map(OfferRequest, names(50)))
+    content = (tmp_path / "backup.db").read_bytes()
+    (tmp_path / "backup.db").replace(db)
+    assert all("replaced while in use" in str(shop.offer("bob")) for _ in range(2))
+    with pytest.raises(UnavailableError):
+        shop.upkeep.tend()
+    assert Path(db).read_bytes() == content
+    for side in ("-wal", "-shm"):
+        Path(db + side).unlink()
+    assert shop.offer("ann") == first and shop.offer("bob")["offer_id"].startswith("o2-")
+    shop.checkout.close()
+    shop.upkeep.run(lambda _: True)
+    assert not shop.campaign.verify()
 
 
 @given(st.text("019.,+- 'aB", max_size=9))

@@ -1,6 +1,5 @@
 """A campaign's operations. Each is one transaction, and nothing is kept in memory between them."""
 
-import dataclasses
 from collections.abc import Mapping
 from decimal import Decimal
 from typing import Self
@@ -14,7 +13,6 @@ from incentiva.campaigns.closing import Closed, close_batch
 from incentiva.campaigns.creation import create_campaign
 from incentiva.campaigns.erasing import Erased, erase_people
 from incentiva.campaigns.export import ledger_tables
-from incentiva.campaigns.identity import ID_RULES
 from incentiva.campaigns.learning import learn_afresh
 from incentiva.campaigns.matching import read_keyed
 from incentiva.campaigns.offering import Offered, make_offers
@@ -278,8 +276,7 @@ class Campaign(CampaignAnswers):
     def set_person_ids(self, rule: str) -> None:
         """Say whether ids such as 00101 and 101, or Ann and ann, are two people ("exact") or one ("loose")."""
         with self._ledger(Access.WRITE) as ledger:
-            rule = one_of("rule for ids", rule, ID_RULES)
-            ledger.change_settings(dataclasses.replace(ledger.settings, person_ids=rule))
+            controls.set_person_ids(ledger, rule)
 
     def status(self) -> Status:
         """Counts, and exact amounts as `Decimal`. `learned` counts the outcomes that the model rests on."""

@@ -79,10 +79,7 @@ def remember_plans(ledger: Ledger, principal: Principal) -> None:
 
 
 def learn(ledger: Ledger, cohorts: list[int], *, has_changes: bool, has_corrections: bool) -> None:
-    """Settle these cohorts if they are ready, and learn what is new or has been revised.
-
-    A principal of cohorts alone is only left with `has_news`, since its fits take too long to hold the lock for.
-    """
+    """Settle these cohorts if they are ready, and learn what is new or has been revised."""
     kind, settled = built_in_kind(ledger.settings), ledger.totals["settled"]
     first_settled = settle(ledger, cohorts)
     revised = first_settled if has_changes else None
@@ -93,10 +90,7 @@ def learn(ledger: Ledger, cohorts: list[int], *, has_changes: bool, has_correcti
         ledger.drop_states(0 if kind.remembers_plans else revised)
     elif ledger.totals["settled"] == settled:
         return
-    if kind is None or kind.remembers_plans:
-        _update(ledger)
-    else:
-        ledger.has_news = True
+    _update(ledger)
 
 
 def store_learned(ledger: Ledger, reader: Ledger, mark: str) -> None:
@@ -124,8 +118,11 @@ def learn_afresh(ledger: Ledger) -> None:
 
 
 def _update(ledger: Ledger) -> None:
+    """A principal of cohorts alone is only left with `has_news`, since its fits take too long to hold the lock for."""
+    if (kind := built_in_kind(ledger.settings)) and not kind.remembers_plans:
+        ledger.has_news = True
     # A user's code has no state to store, and learns when it is next asked.
-    if not names_code(ledger.settings.principal):
+    elif not names_code(ledger.settings.principal):
         remember_plans(ledger, current_principal(ledger, may_store=True))
 
 

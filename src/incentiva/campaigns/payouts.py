@@ -95,6 +95,7 @@ def next_payout(ledger: Ledger) -> Payout:
     row = {"id": count + 1, "time": now(), "amount": amount, "outcomes_seen": ledger.totals["outcomes"]}
     ledger.connection.execute(schema.payouts.insert(), row)
     ledger.add_to_totals(payouts=1, paid_out=amount)
+    ledger.log("payout", f"number {count + 1}, of {ledger.settings.shown(amount)}")
     return Payout(
         count + 1, _by_person(ledger, count + 1), to_decimal(amount, step), False, overpaid, unpayable
     )

@@ -60,6 +60,11 @@ def serve(
                 "This campaign has no `expires_after`. An offer that gets no outcome stays open, and holds its "
                 "money, until you close its batch."
             )
+        elif settings.default_choice is None:
+            LOG.warning(
+                "This campaign has no `default_choice`. An offer that expires counts as unknown, and a batch with "
+                "many of those is left out of the results, so report refusals too."
+            )
         url = _url(listener)
         use_one_thread()
         stack.enter_context(_stopping_on_signals(stop))

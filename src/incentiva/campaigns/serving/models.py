@@ -51,7 +51,9 @@ class Model(NamedTuple):
         labels, settings = ledger.labels(), ledger.settings
         forecasted = Forecasted.parsed(labels[HEADROOM]) if HEADROOM in labels else None
         stamp = labels.get(SERVED), ledger.totals["rebuilds"], ledger.budget, settings, forecasted is None
-        if earlier and earlier.stamp == stamp:
+        # After a rebuild or an erasure, the whole ledger is learned again. That is the learner's work.
+        is_awaited = earlier and earlier.stamp[0] and SERVED not in labels
+        if earlier and (earlier.stamp == stamp or (is_awaited and earlier.stamp[2:4] == stamp[2:4])):
             return earlier._replace(forecasted=forecasted)
         principal = new_principal(
             settings, settings.principal, child_seed(settings.seed, ledger.totals["offers"])

@@ -9,6 +9,7 @@ import sqlite3
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import cast
 
 import sqlalchemy as sa
 
@@ -24,6 +25,8 @@ WAIT_SECONDS = 120.0
 _SPELL_SECONDS = 0.25
 _QUIET_SECONDS, _POLL_SECONDS = 1.0, 0.01
 _CONNECT_SECONDS = 15
+# About a million offers. A larger file is not worth its memory.
+_LARGEST_SCRATCH = 256 << 20
 _POSTGRES_LOCK_TIMEOUT, _POSTGRES_NO_TABLE = "55P03", "42P01"
 _INIT_LOCK = 0x1CE7_71FA
 # A writer in any database of the server counts, and a reader in this one or on a standby.
@@ -116,6 +119,20 @@ class Database:
         other._wait = 0.0
         return other
 
+    @contextlib.contextmanager
+    def scratch(self) -> Iterator["Database"]:
+        """For writes that will be rolled back: a copy in memory, which holds up nobody, or else the database itself."""
+        if not (self.file and self.file.is_file() and self.file.stat().st_size <= _LARGEST_SCRATCH):
+            yield self
+            return
+        other = copy.copy(self)
+        with self.transaction(Access.READ) as connection:
+            other._engine = _in_memory(cast(sqlite3.Connection, connection.connection.driver_connection))
+        try:
+            yield other
+        finally:
+            other._engine.dispose()
+
     def scrub(self) -> None:
         """Write the tables afresh, so that no earlier version of a row stays in their files."""
         statements = ["PRAGMA secure_delete = ON", "VACUUM", "PRAGMA wal_checkpoint(TRUNCATE)"]
@@ -195,10 +212,8 @@ class Database:
         state = [(path.stat().st_mtime_ns, path.stat().st_size) for path in files]
         if self._copy is None or self._copy[1] != state:
             address = f"{self.file.as_uri()}?{'mode=ro' if len(files) > 1 else 'immutable=1'}"
-            memory = sqlite3.connect(":memory:", isolation_level=None, check_same_thread=False)
             with contextlib.closing(sqlite3.connect(address, uri=True)) as archived:
-                archived.backup(memory)
-            self._copy = sa.create_engine("sqlite://", creator=lambda: memory, poolclass=sa.StaticPool), state
+                self._copy = _in_memory(archived), state
         return self._copy[0]
 
     def _begin_on_sqlite(self, connection: sa.Connection, access: Access) -> None:
@@ -247,6 +262,12 @@ class Database:
                 )
                 has_said_so = True
             time.sleep(self._pause)  # SQLite does not wait at all for some locks.
+
+
+def _in_memory(source: sqlite3.Connection) -> sa.Engine:
+    memory = sqlite3.connect(":memory:", isolation_level=None, check_same_thread=False)
+    source.backup(memory)
+    return sa.create_engine("sqlite://", creator=lambda: memory, poolclass=sa.StaticPool)
 
 
 def _is_busy(error: BaseException | None) -> bool:

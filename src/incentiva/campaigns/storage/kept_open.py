@@ -3,10 +3,13 @@
 import contextlib
 import functools
 from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
 
 import sqlalchemy as sa
 
 from incentiva.campaigns.storage.database import Access, Database, fold_log_into_file
+from incentiva.core.errors import UnavailableError
 from incentiva.io.files import FilePath
 
 # A server that vanishes without a word is noticed within seconds.
@@ -18,6 +21,11 @@ _SQLITE_SETTINGS = [
 ]
 # A plan is kept for long, and one that was made while the tables were small would read them whole.
 _POSTGRES_SETTINGS = ["SET enable_seqscan = off", "SET jit = off", "SET plan_cache_mode = force_generic_plan"]
+
+
+class _Log(NamedTuple):
+    inode: int
+    changed: int
 
 
 class KeptOpen(Database):
@@ -33,6 +41,8 @@ class KeptOpen(Database):
         self._engine = sa.create_engine(self._url, connect_args=arguments, poolclass=sa.NullPool)
         self._connection: sa.Connection | None = None
         self._inode: int | None = None
+        self._own_log: _Log | None = None
+        self._left_log: _Log | None = None
         #: How many connections it has had. After a new one, nothing that was remembered of the ledger holds.
         self.connections = 0
 
@@ -60,7 +70,7 @@ class KeptOpen(Database):
     def _begun(self, access: Access) -> Iterator[sa.Connection]:
         # Rows that went to a file which has been moved or replaced would be acknowledged, and lost.
         if self.file and self._file_now() != self._inode:
-            self.close()
+            self._leave_file()
         try:
             if self._connection:
                 try:
@@ -79,6 +89,26 @@ class KeptOpen(Database):
                 self._connection.rollback()
             raise
 
+    def _leave_file(self) -> None:
+        """SQLite finds a log by its name alone, and would play the earlier file's into the one that took its place."""
+        log = self._log_now()
+        if self._connection:
+            self._left_log = log if log and self._own_log and log.inode == self._own_log.inode else None
+            self.close()
+        if log and log == self._left_log and self._file_now() is not None:
+            raise UnavailableError(
+                f"{self.name} was replaced while in use, and the -wal file beside it is the earlier file's. Stop the "
+                "service and, if the new file is a backup, remove the -wal and -shm files before anything opens it"
+            )
+
+    def _log_now(self) -> _Log | None:
+        assert self.file
+        try:
+            found = Path(f"{self.file.resolve()}-wal").stat()
+        except OSError:
+            return None
+        return _Log(found.st_ino, found.st_mtime_ns)
+
     def _file_now(self) -> int | None:
         try:
             return self.file.stat().st_ino if self.file else None
@@ -93,4 +123,5 @@ class KeptOpen(Database):
         for setting in settings:
             self._patiently(functools.partial(connection.exec_driver_sql, setting), connection.rollback)
         connection.commit()
+        self._own_log = self._log_now() if self.file else None
         return connection

@@ -174,8 +174,7 @@ def _budget(campaign: Campaign, fields: Fields, _: Path | None) -> Effect:
     facts = [
         "It is the total for the whole campaign, with all that is spent. Offers already made stay as they are."
     ]
-    change = f"from {before} to {after}"
-    return Effect(f"Change the budget {change}?", "Change the budget", change, facts)
+    return Effect(f"Change the budget from {before} to {after}?", "Change the budget", None, facts)
 
 
 def _pause(campaign: Campaign, fields: Fields, _: Path | None) -> Effect:
@@ -228,7 +227,7 @@ def set_id_rule(campaign: Campaign, fields: Fields, _: Path | None = None) -> Ef
     if campaign.settings.person_ids == before:
         return Effect(f"Ids that look alike are {count} already")
     facts = [f"From now on, ids such as 00101 and 101, or Ann and ann, are {count}."]
-    return Effect(f"Take ids that look alike as {count}?", "Set the rule", f"look-alikes are {count}", facts)
+    return Effect(f"Take ids that look alike as {count}?", "Set the rule", None, facts)
 
 
 CHANGES = {

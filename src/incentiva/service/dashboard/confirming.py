@@ -58,6 +58,12 @@ class _Joined(Campaign):
                 raise _RollBack(f"{_page(ledger, self._kind, self._fields)}?done={made.fingerprint}")
         return self._open
 
+    @contextlib.contextmanager
+    def on_a_copy(self) -> Iterator[None]:
+        """A file's rehearsal takes long, and checkouts need not wait for what will be rolled back."""
+        with self._database.scratch() as self._database:
+            yield
+
     def _learn(self) -> None:
         """The service learns beside its requests."""
 
@@ -80,15 +86,17 @@ def attempt(
         with contextlib.ExitStack() as held:
             file = upload and held.enter_context(upload.as_file())
             campaign = _Joined(db, held, kind, fields).signed(who)
+            if upload and not _key(kind, fields):
+                held.enter_context(campaign.on_a_copy())
             rule = set_id_rule(campaign, fields) if upload and fields.get("ids") else Effect("")
             effect = change.make(campaign, fields, file)
             ledger, page = campaign.ledger(), _page(campaign.ledger(), kind, fields)
             if not (effect.button and (key := _key(kind, fields))):
                 effect = effect._replace(facts=[*effect.facts, *(rule.facts if effect.button else ())])
                 raise _RollBack(Rehearsed(effect, campaign.before, status_of(ledger), page))
-            if last_event(ledger) == campaign.events_before:  # Pausing and resuming log themselves.
-                if rule.button:
-                    ledger.log(CHANGES["ids"].event, rule.detail)
+            is_new = schema.events.c.id > campaign.events_before
+            # Payouts and changes of terms log themselves.
+            if not ledger.row(schema.events, is_new & (schema.events.c.event == change.event)):
                 ledger.log(change.event, effect.detail)
             event = last_event(ledger)
             ledger.insert(schema.requests, {"id": [key], "fingerprint": [event], "offer": [0]})

@@ -37,6 +37,7 @@ _PHRASES = {
     "choose one with sheet=, or": "name one under “Sheet”, or",
 }
 _EVENTS = {
+    "person_cap": "Raised the cap for each person",
     "offers": "Made offers",
     "outcomes": "Recorded outcomes",
     "closed": "Closed a batch",
