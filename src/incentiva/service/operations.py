@@ -97,8 +97,11 @@ def checkout_operations(service: Service, bodies: Bodies) -> list[Operation]:
 
 
 def reading_operations(service: Service, bodies: Bodies) -> list[Operation]:
-    office, db = service.back_office, service.db
-    recent_summary = Briefly(lambda: office.run(_summary, db), _SUMMARY_SECONDS)
+    async def heavy(read: Callable[..., bytes], *arguments: object) -> bytes:
+        await service.reader.run(lambda _: None)  # Only the reader can tell that the database was replaced.
+        return await service.back_office.run(read, service.db, *arguments)
+
+    recent_summary = Briefly(lambda: heavy(_summary), _SUMMARY_SECONDS)
     # Anyone may ask for it, so all who ask at once share one read.
     health_check = Briefly(lambda: service.reader.run(lambda _: {"status": "ok"}), 0)
 
@@ -132,7 +135,7 @@ def reading_operations(service: Service, bodies: Bodies) -> list[Operation]:
             name="explainOffer",
             path="/v1/offers/{offer_id}/explanation",
             summary="Why an offer was what it was",
-            answer=lambda path, _: office.run(_explanation, db, path["offer_id"]),
+            answer=lambda path, _: heavy(_explanation, path["offer_id"]),
             reply=shape_of(Explanation),
             errors=["not_found", "refused"],
         ),
@@ -141,7 +144,7 @@ def reading_operations(service: Service, bodies: Bodies) -> list[Operation]:
             method="POST",
             path="/v1/people/offers",
             summary="A person's offers, in order. The id is in the body, so that no proxy logs it",
-            answer=lambda body, _: office.run(_offers_to, db, body["person"]),
+            answer=lambda body, _: heavy(_offers_to, body["person"]),
             body=bodies.person_request,
             reply=record("PastOffers", {"offers": list[bodies.past_offer]}),  # type: ignore
             errors=["ambiguous_person"],
