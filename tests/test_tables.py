@@ -234,16 +234,43 @@ def test_codes(read):
 
 
 def test_one_error_lists_the_first_problems_of_all_checks(read):
-    table = read("x,option\n" + "oops,tram\n" * 15, "x")
+    table = read("x,option\n" + "oops,tram\n" * 15 + "1,bus\n" * 15, "x")
     problems = Problems(table)
     problems.add([], "never")
     problems.raise_if_any()
-    assert np.isnan(table.numbers("x", problems=problems)).all()
-    assert (table.codes("option", ["bus"], problems=problems) == -1).all()
+    assert np.isnan(table.numbers("x", problems=problems)[:15]).all()
+    assert (table.codes("option", ["bus"], problems=problems)[:15] == -1).all()
     problems.add([0], lambda index: f"index {index}")
     with refuses("31 problems", "row 2: x", "row 2: unknown", "row 2: index 0", "and 11 more") as error:
         problems.raise_if_any()
     assert str(error.value).count("row") == 20
+
+
+@pytest.mark.parametrize(
+    ("cells", "parts"),
+    [
+        (["n", "s"] * 150, ["row 2: x is 'n'", "All 300 rows", "plain numbers"]),
+        (["1", "", "2"] * 100, ["row 3: x is blank", "100 of 300 rows", "row 6, row 9", "fill in"]),
+        (["1", *["5 kg"] * 6], ["row 3: x is '5 kg'", "6 of 7 rows", "units"]),
+        (["1,234"] * 30, ["--decimal", "All 30 rows"]),
+    ],
+)
+def test_a_fault_in_a_whole_column_is_one_line_with_a_remedy(read, cells, parts):
+    with refuses(*parts) as error:
+        read("a;x\n" + "".join(f"b;{cell}\n" for cell in cells)).numbers("x")
+    assert "\n" not in str(error.value)
+
+
+def test_a_bad_column_does_not_hide_a_bad_row(read):
+    table = read("x,option\n" + "1,tram\n1,taxi\n" * 150 + "oops,bus\n")
+    problems = Problems(table)
+    table.numbers("x", problems=problems)
+    table.codes("option", ["bus"], problems=problems)
+    problems.add(np.arange(301).repeat(2), "x is odd")
+    with refuses(
+        "3 problems", "replace 'tram', 'taxi'", "All 301 rows", "correct the column", "row 302: x is"
+    ):
+        problems.raise_if_any()
 
 
 def test_workbook(workbook):

@@ -94,3 +94,9 @@ def cell_text(value: object) -> str:
 
 def is_number(kind: type) -> bool:
     return issubclass(kind, numbers.Real | Decimal) and kind is not bool
+
+
+def as_typed(singles: pl.Series) -> pl.Series:
+    """Single-precision numbers as the decimals that they stand for: 0.1, and not 0.10000000149."""
+    decimals = singles.cast(pl.Float32).cast(pl.String).cast(pl.Float64)
+    return singles.cast(pl.Float64).zip_with(singles == singles.floor(), decimals)

@@ -16,6 +16,7 @@ from incentiva.io.tables.numerals import Notation
 from incentiva.io.tables.problems import Problems, as_indices
 
 _NAMES_SHOWN = 40
+_VALUES_SHOWN = 5
 
 _TRUTHS = {"true": "yes", "y": "yes", "false": "no", "n": "no"}
 
@@ -60,7 +61,7 @@ class Table:
         return plain(column) in self._positions
 
     def __repr__(self) -> str:
-        return f"<Table {self.name}: {len(self):,} rows of {_listed(self.columns)}>"
+        return f"<Table {self.name}: {len(self):,} rows of {listed(self.columns)}>"
 
     def place(self, index: int) -> str:
         return self._sheet.place(self.kept[index])
@@ -77,10 +78,10 @@ class Table:
             wanted = set(map(plain, columns))
             spare = [header for header in self.columns if plain(header) not in wanted]
             described = " and ".join(f"no column {column!r}{_guess(column, spare)}" for column in missing)
-            raise IncentivaError(f"{self.name} has {described}. Its columns are {_listed(self.columns)}")
+            raise IncentivaError(f"{self.name} has {described}. Its columns are {listed(self.columns)}")
         for column in columns:
             if len(positions := self._positions[plain(column)]) > 1:
-                twins = _listed([self._sheet.headers[position] for position in positions])
+                twins = listed([self._sheet.headers[position] for position in positions])
                 raise IncentivaError(
                     f"{self.name} has {len(positions)} columns named {column!r} ({twins}); "
                     "rename or remove all but one"
@@ -114,7 +115,7 @@ class Table:
                 return f"{header} is {text[index]!r}, but earlier rows are in {usual!s}"
             return f"{header} {self.notation.fault(position, int(self.kept[index]))}"
 
-        self._report(problems, bad | foreign, fault)
+        self._report(problems, bad | foreign, fault, lambda row: self._number_remedy(position, row))
         values[bad | foreign] = np.nan
         return values
 
@@ -153,7 +154,15 @@ class Table:
             hint = suggestion(text[index], names) if len(names) <= _NAMES_SHOWN else ""
             return f"unknown {header} {text[index][:60]!r}{hint}"
 
-        self._report(problems, (codes < 0) & ~(blank & blank_ok), fault)
+        bad = (codes < 0) & ~(blank & blank_ok)
+
+        def remedy(index: int) -> str:
+            if failed[index] or blank[index] or len(names) > _NAMES_SHOWN:
+                return ""
+            unknown = listed(text.filter(bad).unique(maintain_order=True).to_list(), _VALUES_SHOWN)
+            return f"replace {unknown} with known names, or use another column"
+
+        self._report(problems, bad, fault, remedy)
         return codes
 
     def positions(self, columns: Sequence[str]) -> list[int]:
@@ -171,9 +180,24 @@ class Table:
         text = self._sheet.columns[position].text.gather(self.kept).alias(header)
         return header, text, text.str.contains(EXCEL_ERROR).to_numpy()
 
-    def _report(self, problems: Problems | None, bad: np.ndarray, fault: Callable[[int], str]) -> None:
+    def _number_remedy(self, position: int, index: int) -> str:
+        """For a column with many cells like this one. Other faults come with a remedy of their own."""
+        numerals, row = self.notation.numerals(position), int(self.kept[index])
+        if numerals.blank[row]:
+            return "fill in the numbers, or remove those rows"
+        if numerals.readable[row] or re.match(EXCEL_ERROR, numerals.text[row]):
+            return ""
+        return "write plain numbers, without words or units, or use another column"
+
+    def _report(
+        self,
+        problems: Problems | None,
+        bad: np.ndarray,
+        fault: Callable[[int], str],
+        remedy: Callable[[int], str] | None = None,
+    ) -> None:
         collector = Problems(self) if problems is None else problems
-        collector.add(bad, fault)
+        collector.add(bad, fault, remedy(int(bad.argmax())) if remedy and bad.any() else "")
         if problems is None:
             collector.raise_if_any()
 
@@ -199,6 +223,6 @@ def _guess(column: str, headers: list[str]) -> str:
     return f" ({hint[2:]})" if hint.startswith("; did you mean") else ""
 
 
-def _listed(names: list[str]) -> str:
-    more = f" and {len(names) - _NAMES_SHOWN:,} more" if len(names) > _NAMES_SHOWN else ""
-    return ", ".join(repr(name[:60]) for name in names[:_NAMES_SHOWN]) + more
+def listed(names: list[str], shown: int = _NAMES_SHOWN) -> str:
+    more = f" and {len(names) - shown:,} more" if len(names) > shown else ""
+    return ", ".join(repr(name[:60]) for name in names[:shown]) + more

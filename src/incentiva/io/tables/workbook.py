@@ -10,6 +10,7 @@ from incentiva.core.errors import IncentivaError
 from incentiva.core.names import PADDING, plain, suggestion
 from incentiva.io.tables.cells import Cells, cell_text, cells_from
 from incentiva.io.tables.header import SAMPLE_ROWS, check_header, count_expected, find_header
+from incentiva.io.tables.sizes import check_unpacked
 from incentiva.io.tables.table import Sheet
 
 Grid = Sequence[Sequence[object]]
@@ -59,8 +60,7 @@ def _load(name: str, content: bytes, wanted: str | None, limit: int) -> tuple[Ma
     try:
         if content.startswith(b"PK"):
             with zipfile.ZipFile(io.BytesIO(content)) as archive:
-                if sum(part.file_size for part in archive.infolist()) > limit:
-                    raise IncentivaError(f"{name} unpacks to more than {limit / 1e9:g} GB, the limit")
+                check_unpacked(name, sum(part.file_size for part in archive.infolist()), limit)
         with calamine.load_workbook(io.BytesIO(content)) as book:
             sheets = [
                 sheet for sheet in book.sheets_metadata if sheet.typ == calamine.SheetTypeEnum.WorkSheet
