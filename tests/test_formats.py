@@ -245,3 +245,9 @@ def test_packed_choices_give_the_values_of_an_independent_logit():
     assert [weights[name].estimate for name in ("cost", "time")] == pytest.approx(
         [-0.49557, -0.26401], abs=1e-5
     )
+
+
+@pytest.mark.parametrize("version", [114, 117])
+def test_an_old_stata_file_may_hold_utf_8(read, version):
+    content = dta({"town": ["abcdef"]}, version).replace(b"abcdef", "Genèv".encode())
+    assert read(content).text("town")[0] == "Genèv"

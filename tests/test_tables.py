@@ -1,3 +1,4 @@
+import csv
 import datetime
 import re
 import subprocess
@@ -202,6 +203,17 @@ def test_blanks_and_mixed_currencies(read):
 def test_bad_files(read, content, parts):
     with refuses("people.csv", *parts):
         read(content, "reward")
+
+
+@pytest.mark.parametrize("cell", ['"{}, ""and""\nmore"', "{}"])
+@pytest.mark.parametrize(("length", "separator"), [(200_000, ","), (1_200_000, ";")])
+def test_a_long_cell_is_read(read, separator, cell, length):
+    usual = csv.field_size_limit()
+    table = read(f'"note"{separator}x\n{cell.format("a" * length)}{separator}1\nb{separator}2\n')
+    assert table.numbers("x").tolist() == [1, 2] and table.text("note")[0].count("a") >= length
+    assert csv.field_size_limit() == usual
+    with refuses("line 2", "quote is not closed"):
+        read(f'note,x\n"{"a" * length},1\nb,2\n')
 
 
 def test_missing_and_oversized_files(read, tmp_path, monkeypatch, workbook):
@@ -441,6 +453,7 @@ def test_round_trip(tmp_path_factory, rows, suffix):
     assert table.numbers("pay").tolist() == list(map(float, pay))
 
 
-def test_excel_libraries_load_only_when_needed():
-    code = "import sys, incentiva.io.tables; assert not {'xlsxwriter', 'python_calamine'} & set(sys.modules)"
+def test_the_libraries_of_formats_load_only_when_needed():
+    libraries = {"xlsxwriter", "python_calamine", "pyreadstat"}
+    code = f"import sys, incentiva.io.tables; assert not {libraries} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)

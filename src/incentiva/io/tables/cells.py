@@ -15,8 +15,9 @@ Column = Collection[object] | pl.Series
 
 # A spreadsheet runs such text as a formula, so in a CSV it gets one more apostrophe in front.
 FORMULA_START = r"'*[=+\-@\t\r]"
+NOT_CALCULATED = "#UNCALCULATED!"  # put in the place of a formula that has no result
 EXCEL_ERROR = (
-    r"^#(N/A|NV|(DIV/0|VALUE|REF|NUM|NULL|SPILL|CALC|FIELD|BLOCKED|CONNECT|BUSY|UNKNOWN|PYTHON|ERROR"
+    r"^#(N/A|NV|(UNCALCULATED|DIV/0|VALUE|REF|NUM|NULL|SPILL|CALC|FIELD|BLOCKED|CONNECT|BUSY|UNKNOWN|PYTHON|ERROR"
     r"|WERT|BEZUG|ZAHL|VALEUR|NOMBRE)!|(NAME|NOM)\?|GETTING_DATA|####+)$"
 )
 

@@ -3,8 +3,9 @@
 import csv
 import io
 import re
+import threading
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from itertools import islice
 
 import numpy as np
@@ -22,6 +23,8 @@ _SEPARATORS = "\t;,|"
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[,;\t]*(\r\n?|\n|$)', re.IGNORECASE)
 _CELLS_PER_BATCH = 1 << 18
 _SAMPLE_CHARACTERS = 1 << 20
+_LONGEST_CELL = 2**31 - 1  # the most that Windows takes
+_CSV_LOCK = threading.RLock()
 
 
 def read_delimited(name: str, text: str, expect: Sequence[str]) -> Sheet:
@@ -102,6 +105,18 @@ def _split_unquoted(text: str, separator: str, first_line: int) -> tuple[pl.Seri
     return rows.explode(), rows.list.len().to_numpy().astype(np.int64), np.arange(len(rows)) + first_line
 
 
+@contextmanager
+def _long_cells() -> Iterator[None]:
+    """Lift the csv module's limit on a cell, which is one for the whole process."""
+    with _CSV_LOCK:
+        usual = csv.field_size_limit(_LONGEST_CELL)
+        try:
+            yield
+        finally:
+            csv.field_size_limit(usual)
+
+
+@_long_cells()
 def _split_quoted(
     name: str, text: str, separator: str, first_line: int
 ) -> tuple[pl.Series, np.ndarray, np.ndarray]:
@@ -142,7 +157,9 @@ def _mend_quotes(text: str, separator: str) -> str:
     return re.sub(rf'(?<![^{ends}]) *+("[^"]*+(?:""[^"]*+)*+")([^{ends}]*)', mend, text)
 
 
+@_long_cells()
 def _choose_separator(start: str, expect: Sequence[str]) -> str:
+    is_cut = len(start) == _SAMPLE_CHARACTERS
     start = re.sub(rf"\A[{_SEPARATORS}\s]*[\r\n]", "", start)
 
     def sample(separator: str) -> Iterator[list[str]]:
@@ -153,6 +170,8 @@ def _choose_separator(start: str, expect: Sequence[str]) -> str:
 
     def merit(separator: str) -> tuple[float, ...]:
         rows = list(sample(separator))
+        if is_cut and 1 < len(rows) < SAMPLE_ROWS:
+            rows.pop()  # it ends within a long cell
         if not any(map(any, rows)):
             return ()
         top = find_header(rows, expect)

@@ -183,7 +183,7 @@ class Notation:
         if numerals.blank[index]:
             return f"is {text!r}, but needs a number" if text else "is blank, but needs a number"
         if np.isinf(point) or np.isinf(comma):
-            return f"is {text!r}, which is not a finite number"
+            return f"is {text[:60]!r}, which is not a finite number"
         if not numerals.readable[index]:
             return f"is {text[:60]!r}, which is not a number"
         if self.decimal:

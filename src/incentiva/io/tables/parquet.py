@@ -37,7 +37,8 @@ def _text_bytes(column: pl.Series) -> int:
     if column.dtype in (pl.List, pl.Array):
         return _text_bytes(column.explode())
     if column.dtype in (pl.Categorical, pl.Enum):
-        column = column.cast(pl.String)
+        texts, counts = column.alias("text").value_counts()
+        return int((texts.cast(pl.String).str.len_bytes().cast(pl.Int64) * counts).sum())
     if column.dtype in (pl.String, pl.Binary):
         return int(column.cast(pl.Binary).bin.size().cast(pl.Int64).sum())
     return 0

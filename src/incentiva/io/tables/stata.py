@@ -40,6 +40,8 @@ def read_stata(name: str, content: bytes, encoding: str | None, limit: int) -> l
     try:
         _check_size(name, content, read, limit)
         columns, description = read()
+        if encoding is None and _is_misread_utf_8(content, columns, description):
+            columns, description = _read(content, "utf-8")
     except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, UnicodeError) as error:
         if isinstance(error, UnicodeError) or re.search("encoding|character set", str(error)):
             raise IncentivaError(
@@ -62,6 +64,21 @@ def _read(content: bytes, encoding: str | None, **part: object) -> tuple[dict[st
         encoding=encoding and codecs.lookup(encoding).name.replace("_", "-"),
         **part,
     )
+
+
+def _is_misread_utf_8(content: bytes, columns: Mapping[str, Values], description: "Description") -> bool:
+    """Files from before Stata 14 are taken for Windows-1252, but R and Python write UTF-8 into them."""
+    if content.startswith(b"<") and b"<release>117<" not in content[:64]:
+        return False
+    texts = [
+        columns[header] for header, kind in description.readstat_variable_types.items() if kind == "string"
+    ]
+    labels = [labels.values() for labels in description.value_labels.values()]
+    words = " ".join(map(str, set(columns).union(*texts, *labels)))
+    try:
+        return words.encode("cp1252").decode() != words
+    except UnicodeError:
+        return False
 
 
 def _check_size(name: str, content: bytes, read: Reader, limit: int) -> None:

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from incentiva.core.errors import IncentivaError
 from incentiva.core.names import plain, suggestion
-from incentiva.io.tables.cells import EXCEL_ERROR, Cells
+from incentiva.io.tables.cells import EXCEL_ERROR, NOT_CALCULATED, Cells
 from incentiva.io.tables.numerals import Notation
 from incentiva.io.tables.problems import Problems, as_indices
 
@@ -215,6 +215,11 @@ def _look_up(text: pl.Series, names: pl.Series, codes: np.ndarray) -> np.ndarray
 
 
 def excel_error(header: str, text: str) -> str:
+    if text == NOT_CALCULATED:
+        return (
+            f"{header} is a formula that was never calculated; open the workbook in Excel or LibreOffice, "
+            "recalculate and save it, or write values in place of formulas"
+        )
     return f"{header} holds the Excel error {text}; correct the cell and save again"
 
 
