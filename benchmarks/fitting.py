@@ -1,12 +1,14 @@
-"""Fits of past choices: held-out likelihood on real data, the intervals of who responds, and scoring speed."""
+"""Fits of past choices: plain logits beside `xlogit` and statsmodels, held-out likelihood, intervals and speed."""
 
 import sys
 from pathlib import Path
 
 import numpy as np
 import polars as pl
-from harness import best_time, heading, report
+from harness import best_time, best_times, heading, report
+from populations import SWISSMETRO
 from scipy.special import expit
+from threadpoolctl import threadpool_limits
 
 import incentiva as inc
 
@@ -124,10 +126,107 @@ def scoring() -> None:
     )
 
 
+def digits(ours: np.ndarray, theirs: np.ndarray) -> float:
+    return float(-np.log10(np.abs(np.asarray(ours) / theirs - 1).max() + 1e-16))
+
+
+def beside_xlogit(name: str, source: Path | pl.DataFrame, repeats: int, **settings) -> None:
+    from xlogit import MultinomialLogit
+
+    fit, peer = inc.fit(source, **settings), MultinomialLogit()
+    people, (size, arms) = fit.choices.people, fit.choices.counts.shape
+    # Its search needs terms of about one size.
+    units = np.r_[np.ones(arms - 1), people.by_option().std(axis=(0, 1))]
+    terms = (
+        np.c_[np.tile(np.eye(arms)[:, 1:], (size, 1)), people.by_option().reshape(size * arms, -1)] / units
+    )
+    long = {
+        "y": fit.choices.counts.ravel(),
+        "varnames": list(fit.coefficients()),
+        "alts": np.tile(np.arange(arms), size),
+        "ids": np.arange(size).repeat(arms),
+        "avail": people.available.ravel(),
+    }
+    theirs, ours, whole = best_times(
+        lambda: peer.fit(terms, verbose=0, **long),
+        lambda: fit.refit("logit"),
+        lambda: inc.fit(source, **settings),
+        repeats=repeats,
+    )
+    report(f"{name}: faster than xlogit, both from arrays", theirs / ours, "x", at_least=2)
+    report("  its own time", 1000 * ours, "ms")
+    report("  with reading and checking the table", 1000 * whole, "ms")
+    table = fit.coefficient_table()
+    report("  digits that agree: weights", digits(table["estimate"], peer.coeff_ / units), at_least=4)
+    report(
+        "  digits that agree: standard errors", digits(table["std_error"], peer.stderr / units), at_least=4
+    )
+
+
+def beside_statsmodels() -> None:
+    import statsmodels.api as sm
+
+    rng, size = np.random.default_rng(0), 5_000
+    who, x, payment = np.arange(size) // 10, rng.normal(size=size), rng.integers(0, 4, size)
+    chosen = 1 * (rng.random(size) < expit(-1 + x + 0.5 * payment + rng.normal(size=size)[who]))
+    table = {"who": who, "x": x, "payment": payment, "choice": chosen, "k": rng.integers(1, 9, size)}
+    terms = np.c_[np.ones(size), x, payment]
+    clustered = {"cov_type": "cluster", "cov_kwds": {"groups": who, "use_correction": False}}
+    for name, settings, peer, factor in (
+        ("plain", {}, sm.Logit(chosen, terms).fit(disp=0), 1),
+        ("no constant", {"constants": False}, sm.Logit(chosen, terms[:, 1:]).fit(disp=0), 1),
+        (
+            "counts",
+            {"counts": "k"},
+            sm.GLM(chosen, terms, sm.families.Binomial(), freq_weights=table["k"]).fit(),
+            1,
+        ),
+        ("robust", {"robust": True}, sm.Logit(chosen, terms).fit(disp=0, cov_type="HC0"), size / (size - 1)),
+        ("clustered", {"cluster": "who"}, sm.Logit(chosen, terms).fit(disp=0, **clustered), 500 / 499),
+    ):
+        ours = inc.fit(
+            table, features=["x"], model="logit", notify=lambda _: None, **settings
+        ).coefficient_table()
+        agree = min(digits(ours["estimate"], peer.params), digits(ours["std_error"], peer.bse * factor**0.5))
+        report(f"statsmodels, {name}: digits of weights and errors that agree", agree, at_least=4)
+
+
+def plain_logits(data: Path | None) -> None:
+    heading("Plain logits, one core")
+    rng, size = np.random.default_rng(0), 1_000_000
+    cost, time = rng.uniform(1, 20, (size, 3)), rng.uniform(10, 90, (size, 3))
+    chosen = ([0, 0.5, -0.3] - 0.15 * cost - 0.03 * time + rng.gumbel(size=(size, 3))).argmax(axis=1)
+    columns = {f"{name}.{o}": x[:, o] for name, x in (("cost", cost), ("time", time)) for o in range(3)}
+    with threadpool_limits(1):
+        beside_statsmodels()
+        if data and (data / "swissmetro.csv").exists():
+            beside_xlogit("Swissmetro", data / "swissmetro.csv", 7, **SWISSMETRO)
+        beside_xlogit("A million choices", pl.DataFrame(columns | {"choice": chosen}), 1, features=["time"])
+
+
+def clustered_coverage(runs: int = 200) -> None:
+    heading(f"{runs} panels of 100 people who choose 10 times, each with one payment")
+    rng, covered = np.random.default_rng(0), {None: 0, "who": 0}
+    for _ in range(runs):
+        who, payment = np.arange(1000) // 10, rng.integers(0, 5, 100).repeat(10)
+        # People keep their luck for most of their choices, and each choice is still a logit's.
+        luck = np.where(rng.random(1000) < 0.7, rng.random(100)[who], rng.random(1000))
+        table = {"who": who, "payment": payment, "choice": 1 * (luck < expit(-2 + 0.8 * payment))}
+        amounts = np.linspace(0, 4, 401)
+        best = amounts[(expit(-2 + 0.8 * amounts) * (4 - amounts)).argmax()]
+        for cluster in covered:
+            _, low, high = inc.fit(table, model="logit", cluster=cluster).estimates([0, 4]).best_offer
+            covered[cluster] += low[1] <= best <= high[1]
+    report("90% intervals of the best offer that cover", 100 * covered[None] / runs, "%")
+    report("  with clustered errors", 100 * covered["who"] / runs, "%", at_least=85, at_most=95)
+
+
 def main(data: Path | None) -> None:
     for name, part in (("swissmetro.csv", swissmetro), ("thornton.csv", thornton)):
         if data and (data / name).exists():
             part(data / name)
+    plain_logits(data)
+    clustered_coverage()
     responders()
     scoring()
 

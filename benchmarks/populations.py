@@ -1,4 +1,4 @@
-"""`PopulationPrincipal` beside Thompson sampling over a grid, and its fit beside `xlogit`.
+"""`PopulationPrincipal` beside Thompson sampling over a grid.
 
 Pass a folder with swissmetro.csv to use the survey's own menus. The curves here were not used in tuning,
 except Thornton's.
@@ -115,7 +115,7 @@ def coverage(runs: int = 100) -> None:
         report(name, 100 * np.mean(covered), "%", at_least=85, at_most=95)
 
 
-def speed(data: Path | None) -> None:
+def speed() -> None:
     heading("Populations: speed, one core")
     population, rng = inc.load_scenario("swissmetro").game.population, np.random.default_rng(SEED)
     principal = inc.PopulationPrincipal(3, 10**6, 500.0, dim=2, values=[500, 200, 0], budget=5e7, seed=0)
@@ -143,35 +143,12 @@ def speed(data: Path | None) -> None:
         best_time(lambda: [single.observe(single.offer(), n % 2) for n in range(1000)]) * 1e3,
         "µs",
     )
-    if data:
-        from xlogit import MultinomialLogit
-
-        fit = inc.fit(data / "swissmetro.csv", **SWISSMETRO)
-        people, counts = fit.choices.people, fit.choices.counts
-        features, available = people.by_option(), people.available
-        terms = np.concatenate(
-            [np.tile(np.eye(3)[:, 1:], (fit.people, 1)), features.reshape(-1, 2) / 100], axis=1
-        )
-        long = {
-            "alts": np.tile([1, 2, 3], fit.people),
-            "ids": np.arange(fit.people).repeat(3),
-            "avail": available.ravel(),
-        }
-        peer = best_time(
-            lambda: MultinomialLogit().fit(terms, counts.ravel(), list("abcd"), verbose=0, **long)
-        )
-        report(
-            "Swissmetro's logit: faster than xlogit",
-            peer / best_time(lambda: fit.refit("logit")),
-            "x",
-            at_least=2,
-        )
 
 
 def main(data: Path | None = None) -> None:
     regret(data)
     coverage()
-    speed(data)
+    speed()
 
 
 if __name__ == "__main__":

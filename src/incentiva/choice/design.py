@@ -8,18 +8,21 @@ from typing import NamedTuple
 import numpy as np
 
 from incentiva.choice.data import Choices, People
-from incentiva.choice.outliers import fences
 from incentiva.core.contracts import Floats, Ints
 
 RESPONSES = ("flexible", "logit", "jump")
 _SCALE_SAMPLE = 1_000
+# In median distances from the median. Cells further out do not count in full toward a feature's scale.
+_USUAL_REACH = 30
 
 
 class Form(NamedTuple):
     """What is known of a model before any data.
 
     `response` is "flexible", "logit" (a straight line) or "jump" (a line, plus a term for any payment).
-    `cost` is the feature, if any, that is a price: a payment is like a cut in it.
+    `cost` is the feature, if any, that is a price. A payment is like a cut in it, and in a plain logit is
+    exactly that if `payment_as_cut`.
+    Without `constants`, options differ only in their features, as unlabelled ones do.
     """
 
     arms: int
@@ -27,12 +30,14 @@ class Form(NamedTuple):
     max_payment: float
     response: str = "flexible"
     cost: int | None = None
+    constants: bool = True
+    payment_as_cut: bool = True
 
 
 class Blocks(NamedTuple):
     """Where each kind of parameter lies."""
 
-    #: One for each option but the first.
+    #: One for each option but the first, or none.
     constants: slice
     #: A weight for each feature of the options.
     of_options: slice
@@ -58,17 +63,20 @@ class Design:
         personal = (highest == np.where(mask, features, np.inf).min(axis=1)).all(axis=1)
         if form.cost is not None:
             personal[form.cost] = False
-        # One wild cell would squeeze all others to nothing, and the fit would look perfectly predicted.
+        # A few wild cells would squeeze all others to nothing.
         step = people.size // _SCALE_SAMPLE + 1
         for feature, cells in enumerate(features[:, :, ::step]):
-            low, high = fences(cells[mask[:, ::step]])
-            if low < high:
-                limits = low - (high - low), high + (high - low)
+            cells = cells[mask[:, ::step]]
+            middle = np.median(cells)
+            if len(distances := np.abs(cells - middle)[cells != middle]):
+                limits = middle + _USUAL_REACH * np.median(distances) * np.array([-1, 1])
                 features[feature] = features[feature].clip(*limits) * mask
                 highest[feature] = highest[feature].clip(*limits)
         centres = features.sum(axis=2) / np.maximum(mask.sum(axis=1), 1)
         if people.size:
             centres[personal] = highest[personal].mean(axis=1, keepdims=True)
+        if not form.constants:  # Centres that differ between options would be constants.
+            centres[:] = np.where(personal, 0, centres.mean(axis=1))[:, None]
         centred, centres = (features - centres[:, :, None]) * mask, centres.T.copy()
         # What moves a choice is how a feature differs between one person's options.
         within = (
@@ -82,7 +90,12 @@ class Design:
     @functools.cached_property
     def blocks(self) -> Blocks:
         others, personal = self.form.arms - 1, int(self.personal.sum())
-        sizes = others, self.form.dim - personal, others * personal, self.money_terms(np.zeros(1)).shape[-1]
+        sizes = (
+            others * self.form.constants,
+            self.form.dim - personal,
+            others * personal,
+            self.money_terms(np.zeros(1)).shape[-1],
+        )
         return Blocks(*itertools.starmap(slice, itertools.pairwise(itertools.accumulate(sizes, initial=0))))
 
     @property
@@ -97,7 +110,7 @@ class Design:
     @property
     def pays_through_cost(self) -> bool:
         """Whether the straight part of the response is the cost's weight, and no parameter of its own."""
-        return self.form.cost is not None
+        return self.form.cost is not None and self.form.payment_as_cut
 
     def feature_slot(self, feature: int) -> int:
         """The parameter of a feature of the options."""
@@ -110,7 +123,9 @@ class Design:
         others = np.broadcast_to(np.eye(arms)[:, 1:], (people.size, arms, arms - 1))
         by_option = scaled[:, :, self.personal, None] * others[:, :, None, :]
         by_option = by_option.reshape(people.size, arms, int(self.personal.sum()) * (arms - 1))
-        return np.concatenate([others, scaled[:, :, ~self.personal], by_option], axis=2)
+        return np.concatenate(
+            [others[:, :, self.blocks.constants], scaled[:, :, ~self.personal], by_option], axis=2
+        )
 
     def money_terms(self, payments: Floats) -> Floats:
         shares = payments / self.form.max_payment

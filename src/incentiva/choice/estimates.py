@@ -49,7 +49,8 @@ class Estimates:
         take_up: options × payments: the share who take an option, if it alone is paid and they have it.
         best_offer: The best payment on each option without a budget, averaged over the people who have it.
         money_values: For each feature of the options, the payment that one unit of it is worth. A feature
-            of the person has one for each option, against the first. Empty while money has no clear effect.
+            of the person has one for each option, against the first or a fit's base. Empty while money has no
+            clear effect.
         assumes: What must hold for `best_offer` to be the best.
     """
 
@@ -123,6 +124,7 @@ def estimate(
     level: float,
     payments: Floats,
     cost: int,
+    base: int = 0,
 ) -> Estimates:
     """`people` stand for the population. The draws have a seed of their own, so no offer depends on this."""
     if not people.dim and people.values is None and people.available.all():
@@ -150,6 +152,7 @@ def estimate(
         weights = belief.utility.feature_weights(few, draws.parameters)
         slopes = -weights[cost] if cost >= 0 else money_slopes(belief, few, draws.parameters, tallies)
         if np.quantile(slopes, _DOUBT_OF_MONEY) > 0:
+            weights = {f: each - each[:, [base]] if each.ndim > 1 else each for f, each in weights.items()}
             money_values = {
                 feature: Interval.of((each.T / slopes).T, level) for feature, each in weights.items()
             }

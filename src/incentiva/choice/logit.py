@@ -1,6 +1,6 @@
 """The multinomial logit's likelihood, and Newton's method on it."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -66,7 +66,8 @@ def _expand(chunks: Iterable[tuple[Floats, Choices]], parameters: Floats) -> Mod
     return Mode(parameters, log_likelihood, Quadratic(precision, gradient + precision @ parameters))
 
 
-def likelihood(design: Design, choices: Choices) -> Callable[[Floats], Mode]:
+def chunks_of(design: Design, choices: Choices) -> Callable[[], Iterable[tuple[Floats, Choices]]]:
+    """Each call goes through the choices, some at a time, with their terms: options × rows × parameters."""
     rows = max(_CHUNK // (design.form.arms * max(design.size, 1)), 1)
 
     def chunks() -> Iterable[tuple[Floats, Choices]]:
@@ -75,7 +76,19 @@ def likelihood(design: Design, choices: Choices) -> Callable[[Floats], Mode]:
             yield np.ascontiguousarray(design.terms(part).transpose(1, 0, 2)), part
 
     kept = list(chunks()) if choices.people.size <= 4 * rows else None
-    return lambda parameters: _expand(chunks() if kept is None else kept, parameters)
+    return lambda: chunks() if kept is None else kept
+
+
+def likelihood(design: Design, choices: Choices) -> Callable[[Floats], Mode]:
+    chunks = chunks_of(design, choices)
+    return lambda parameters: _expand(chunks(), parameters)
+
+
+def row_scores(design: Design, choices: Choices, parameters: Floats) -> Iterator[Floats]:
+    """Some rows at a time: the gradient of each one's log-likelihood."""
+    for terms, part in chunks_of(design, choices)():
+        shares = probabilities(np.where(part.people.available, (terms @ parameters).T, -np.inf))
+        yield np.einsum("nj,jnp->np", part.counts - part.counts.sum(axis=1, keepdims=True) * shares, terms)
 
 
 def maximise(

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import argparse
-from collections.abc import Iterable
+import json
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, TypedDict
 
-from incentiva.cli.text import say
+from incentiva.cli.text import say, warn
 from incentiva.core.errors import IncentivaError
 
 if TYPE_CHECKING:
@@ -19,13 +20,24 @@ _COLUMNS = (
     "payment",
     "cost",
     "available",
-    "person",
     "option",
     "period",
     "probability",
     "randomised",
+    "counts",
+    "weights",
 )
-_PASSED = (*_COLUMNS, "base", "where", "model", "max_payment", "dates")
+_PASSED = (
+    *_COLUMNS,
+    "base",
+    "where",
+    "model",
+    "max_payment",
+    "dates",
+    "robust",
+    "constants",
+    "payment_as_cut",
+)
 _HEADERS = ["estimate", "90% from", "to"]
 _CURVE_POINTS_SHOWN = (0, 4, 11, 21, 41, 61)
 
@@ -98,22 +110,85 @@ def add_commands(commands: argparse._SubParsersAction[argparse.ArgumentParser]) 
         "fit",
         help="fit a table of past choices, and show take-up, the best offer and who responds",
         description="A long table has a row for each person and option. A wide one has a row for each person, "
-        "with option A's time in a column A_time or time_A.",
+        "with option A's time in a column such as A_time, time.A, timeA or 'A time'.",
     )
     add = fit.add_argument
-    add("table", help="a CSV or Excel file")
+    add("table", help="a file of past choices, such as CSV or Excel")
     add("--choice", default="choice", help="the column with the chosen option, or with 1 on the chosen row")
     add("--payment", help="the column with the payment offered (default: payment)")
-    add("--cost", help="the column with the price that the person pays (default: cost)")
+    add("--cost", "--price", help="the column with the price that the person pays (default: cost)")
     add(
         "--feature",
+        "--features",
+        "--varnames",
         action="append",
         default=[],
         help="a column that describes options (numbers) or people (numbers, text or dates); may be repeated",
     )
-    add("--available", help="the column that is 0 where an option was not on the menu (default: available)")
-    add("--person", default="person", help="in a long table, the column that names each choice situation")
-    add("--option", default="option", help="in a long table, the column with the option")
+    add(
+        "--available",
+        "--avail",
+        "--availability",
+        help="the column that is 0 where an option was not on the menu (default: available)",
+    )
+    add(
+        "--person",
+        "--id",
+        "--ids",
+        "--case",
+        "--chid",
+        action="append",
+        metavar="COLUMN[,COLUMN]",
+        help="in a long table, the column or columns that name each choice situation (default: person)",
+    )
+    add(
+        "--option",
+        "--alt",
+        "--alts",
+        "--alternative",
+        default="option",
+        help="in a long table, the column with the option",
+    )
+    add(
+        "--counts",
+        "--count",
+        "--freq-weights",
+        "--fweight",
+        "--fweights",
+        metavar="COLUMN",
+        help='the column that says how many people a row stands for (default: count, in a tally; "" for none)',
+    )
+    add(
+        "--weights",
+        "--weight",
+        "--sample-weight",
+        "--pweight",
+        "--pweights",
+        metavar="COLUMN",
+        help="the column with sampling weights, whose scale does not matter; one called count is taken as --counts",
+    )
+    add(
+        "--cluster",
+        "--clusters",
+        "--cluster-by",
+        "--panel",
+        "--panels",
+        "--respondent",
+        action="append",
+        metavar="COLUMN[,COLUMN]",
+        help="the column that names who made several choices; a plain logit's errors are clustered by it",
+    )
+    add("--robust", action="store_true", help="give a plain logit robust (sandwich) errors")
+    add(
+        "--no-constants",
+        "--no-constant",
+        "--noconstant",
+        "--no-intercept",
+        "--no-asc",
+        dest="constants",
+        action="store_false",
+        help="fit a plain logit without a constant for each option, as for unlabelled options",
+    )
     add(
         "--options",
         metavar="A,B=2",
@@ -135,7 +210,13 @@ def add_commands(commands: argparse._SubParsersAction[argparse.ArgumentParser]) 
         help="the column that marks the rows whose payment was random; only those are used "
         '(default: randomised; "" for none)',
     )
-    add("--base", help="the option that constants are measured against (default: the first)")
+    add(
+        "--base",
+        "--base-alt",
+        "--basealternative",
+        "--reflevel",
+        help="the option that constants and people's features are measured against (default: the first)",
+    )
     add("--where", metavar="CONDITION", help="keep only the rows that meet this SQL condition")
     add(
         "--set",
@@ -145,6 +226,11 @@ def add_commands(commands: argparse._SubParsersAction[argparse.ArgumentParser]) 
         help="work out a column in SQL; may be repeated",
     )
     add("--model", help="flexible (the default with payments), logit (the default with costs alone) or jump")
+    add(
+        "--payment-as-cut",
+        action="store_true",
+        help="in a plain logit with costs, give the payment the cost's weight",
+    )
     add_offer_options(fit, needs_value=False)
     add(
         "--max-payment",
@@ -152,6 +238,14 @@ def add_commands(commands: argparse._SubParsersAction[argparse.ArgumentParser]) 
         help="the largest payment to consider (default: the largest in the table)",
     )
     add("--out", default="fit", help="the folder for fit.npz and the figures (default: fit)")
+    add(
+        "--coefficients",
+        "--coef",
+        metavar="FILE",
+        help="also write the coefficients to a .csv, .tsv, .xlsx, .json or .parquet file",
+    )
+    add("--level", type=float, default=0.9, help="the level of the coefficients' intervals (default: 0.9)")
+    add("--json", action="store_true", help="print the columns, coefficients and estimates as JSON")
     add_table_options(fit, dates=True)
     fit.set_defaults(handle=_fit)
 
@@ -169,9 +263,23 @@ def _fit(options: argparse.Namespace) -> None:
     from incentiva.choice.worth import Worth
     from incentiva.fitting.history import fit
     from incentiva.io.files import user_path
-    from incentiva.io.outputs import make_folder, save
+    from incentiva.io.outputs import check_output, make_folder, save
+    from incentiva.io.tables.writing import TABLE_SUFFIXES, check_table_name, frame_bytes
     from incentiva.reports.responders import draw_responders
     from incentiva.reports.take_up import draw_fit
+
+    table_file = user_path(options.coefficients) if options.coefficients else None
+    if table_file:
+        check_output(table_file, TABLE_SUFFIXES)
+        check_table_name(table_file)
+    warned: list[str] = []
+
+    def notify(text: str) -> None:
+        warned.append(text)
+        if options.json:
+            warn(f"Warning: {text}.")
+        else:
+            say_warning(text)
 
     model = fit(
         options.table,
@@ -181,7 +289,9 @@ def _fit(options: argparse.Namespace) -> None:
         ],
         options=_pairs(options.options.split(",")) if options.options else None,
         derive=_pairs(options.set),
-        notify=say_warning,
+        person=options.person or "person",
+        cluster=options.cluster,
+        notify=notify,
         **{name: getattr(options, name) for name in _PASSED},
         **table_options(options),
     )
@@ -195,38 +305,81 @@ def _fit(options: argparse.Namespace) -> None:
     shown = {
         index: name for index, name in enumerate(model.options) if worthwhile[index] or not worthwhile.any()
     }
-    _print_weights(model)
-    _print_estimates(model, estimates, shown, with_best=bool(values))
-    say(f"\n{model.assumes}" + " See the warning above." * bool(model.warnings))
-    folder = user_path(options.out)
+    folder, responders = user_path(options.out), None
     figures = {folder / "take-up.png": draw_fit(model, estimates, shown, bool(values))}
     if model.personal_features:
         responders = model.responders(
             max(reversed(shown), key=lambda option: model.tallies.paid_people[option])
         )
-        _print_responders(responders)
         figures[folder / "who-responds.png"] = draw_responders(responders)
-    notes = [note for note in estimates.notes if note not in model.warnings]
-    for note in [*notes, *([] if values else ["give --value to see the best offer"])]:
-        say(f"Note: {note}.")
+    table = model.coefficient_table(options.level)
+    files = {folder / "fit.npz": model.to_bytes()} | figures
+    files |= {table_file: frame_bytes(table_file, table)} if table_file else {}
+    if not options.json:
+        _print_weights(model, options.level)
+        _print_estimates(model, estimates, shown, with_best=bool(values))
+        say(f"\n{model.assumes}" + " See the warning above." * bool(model.warnings))
+        if responders:
+            _print_responders(responders)
+        notes = [note for note in estimates.notes if note not in warned]
+        for note in [*notes, *([] if values else ["give --value to see the best offer"])]:
+            say(f"Note: {note}.")
     make_folder(folder)
-    save({folder / "fit.npz": model.to_bytes()} | figures)
+    save(files)
+    if options.json:
+        found = {**model.to_dict(options.level), **_estimates_as_data(model, estimates, shown, bool(values))}
+        print(json.dumps(found | {"files": list(map(str, files))}, indent=2))
+        return
     say(f"\nThe {'figures are' if len(figures) > 1 else 'figure is'} {' and '.join(map(str, figures))}.")
+    if table_file:
+        say(f"The coefficients are in {table_file}.")
     say(f"`incentiva score`, a principal or a scenario can start from {folder / 'fit.npz'}.")
+
+
+def _estimates_as_data(
+    model: Fit, estimates: Estimates, shown: dict[int, str], with_best: bool
+) -> dict[str, object]:
+    def interval(numbers: Iterable[float]) -> dict[str, float]:
+        return dict(zip(("estimate", "low", "high"), map(float, numbers)))
+
+    return {
+        "take_up": [
+            {"option": name, "payment": float(payment)}
+            | interval(bound[option, point] for bound in estimates.take_up)
+            for option, name in shown.items()
+            for point, payment in enumerate(estimates.payments)
+        ],
+        "best_offer": {
+            name: interval(bound[option] for bound in estimates.best_offer)
+            for option, name in shown.items()
+            if with_best
+        },
+        "money_values": {name: interval(numbers) for name, numbers in _money_values(model, estimates, "{}")},
+        "notes": [note for note in estimates.notes if note not in model.warnings],
+    }
+
+
+def _money_values(model: Fit, estimates: Estimates, of_options: str) -> Iterator[tuple[str, Iterable[float]]]:
+    """`of_options` words the name of a feature of the options."""
+    for feature, interval in estimates.money_values.items():
+        name = model.features[feature]
+        if interval.estimate.ndim:
+            for place, (option, *numbers) in enumerate(zip(model.options, *interval)):
+                if place != model.base:
+                    yield f"{name} on {option}", numbers
+        elif feature != model.form.cost:
+            yield of_options.format(name), map(float, interval)
 
 
 def _row(label: str, numbers: Iterable[float], form: str) -> list[str]:
     return [label, *(format(number, form) for number in numbers)]
 
 
-def _print_weights(model: Fit) -> None:
-    from incentiva.cli.terminal import print_table
+def _print_weights(model: Fit, level: float) -> None:
     from incentiva.fitting.jump import jump_at_zero
 
-    title = f"A {model.form.response} model of {model.people:,} choices. Log-likelihood: {model.log_likelihood:.3f}"
-    print_table(
-        title, ["weight of", *_HEADERS], [_row(*item, ".5g") for item in model.coefficients().items()]
-    )
+    for line in model.summary(level).splitlines():
+        say(line)
     if model.choices.batches.any():
         say(
             f"\nThe column {model.schema.period} says when each offer was made. The baseline may move with it, "
@@ -252,15 +405,8 @@ def _print_estimates(model: Fit, estimates: Estimates, shown: dict[int, str], wi
         if with_best:
             label = f"Best offer on {name}" + ", on average" * bool(model.features or model.value_columns)
             rows.append(_row(label, (bound[option] for bound in estimates.best_offer), ".4g"))
-    for feature, interval in estimates.money_values.items():
-        name = model.features[feature]
-        if interval.estimate.ndim:
-            rows += [
-                _row(f"Money value of {name} on {o}", n, ".4g")
-                for o, *n in list(zip(model.options, *interval))[1:]
-            ]
-        elif feature != model.form.cost:
-            rows.append(_row(f"Money value of one unit of {name}", map(float, interval), ".4g"))
+    for name, numbers in _money_values(model, estimates, "one unit of {}"):
+        rows.append(_row(f"Money value of {name}", numbers, ".4g"))
     say()
     print_table("", ["", *_HEADERS], rows)
 

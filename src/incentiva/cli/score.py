@@ -16,11 +16,14 @@ def add_commands(commands: argparse._SubParsersAction[argparse.ArgumentParser]) 
     )
     add = score.add_argument
     add("fit", help="the fit.npz that `incentiva fit` wrote, or its folder")
-    add("people", help="a CSV or Excel file")
+    add("people", help="a file with the people, such as CSV or Excel")
     add_offer_options(score, needs_value=True)
     add("--step", type=float, default=None, help="payments are multiples of this, such as 0.01")
     add("--payable", metavar="A,B", help="the options that may be paid (default: those paid in the fit)")
-    add("--id", help="the column that names each person (default: person, id, or one such as customer_id)")
+    add(
+        "--id",
+        help="the column or columns that name each person (default: person, id, or one such as customer_id)",
+    )
     add("--out", default="scored.csv", help="a .csv, .tsv or .xlsx file (default: scored.csv)")
     add_table_options(score, dates=True)
     score.set_defaults(handle=_score)
@@ -30,6 +33,8 @@ def _score(options: argparse.Namespace) -> None:
     import polars as pl
 
     from incentiva.fitting.fit import load_fit
+    from incentiva.fitting.layouts import key_columns
+    from incentiva.fitting.lists import listed_uses
     from incentiva.io.files import user_path
     from incentiva.io.outputs import check_output, save
     from incentiva.io.tables.writing import TABLE_SUFFIXES, check_table_name, frame_bytes
@@ -43,16 +48,22 @@ def _score(options: argparse.Namespace) -> None:
     payable = options.payable.split(",") if options.payable else None
     layout = fit.open_list(options.people, (), {"dates": options.dates, **table_options(options)})
     menus = fit.read_menus(layout)
-    ids = person_ids(fit, layout, menus.rows, options.id)
+    keys = key_columns(layout.source.table, options.id or fit.schema.person)
+    ids = pl.DataFrame(
+        [person_ids(fit, layout, menus.rows, key) for key in (keys if keys[1:] else [options.id])]
+    )
     best = fit.score(layout, menus, values, options.amounts, options.step, payable)
     save(
         {
             out: frame_bytes(
-                out, pl.DataFrame({ids.name: ids} | score_columns(best, fit.options, fit.payable(payable)))
+                out, pl.DataFrame(ids.to_dict() | score_columns(best, fit.options, fit.payable(payable)))
             )
         }
     )
-    say(f"Wrote the best offers for {len(ids):,} people to {out}, named by {ids.name}.")
+    say("Columns")
+    for line in listed_uses(fit, layout, values, ids.columns).lines():
+        say(f"  {line}")
+    say(f"\nWrote the best offers for {len(ids):,} people to {out}, named by {' and '.join(ids.columns)}.")
     say(
         f"{best.payments.any(axis=1).sum():,} get an offer. Expected payments are "
         f"{(best.payments * best.take_up).sum():,.2f}, and the expected gain after them is {best.gain.sum():,.2f}."

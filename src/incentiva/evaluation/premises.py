@@ -113,8 +113,8 @@ def from_fit(
 ) -> Premises:
     worth, is_listed = Worth.of(values, fit.options), not isinstance(people, int | float | np.number | None)
     if people is None or isinstance(people, int | float | np.number):
-        size, rows = fit.people if people is None else whole("people", people), fit._sampled_rows(_SAMPLE)
-        sample, personal = fit._past(rows), worth.personal(lambda name: fit._value_cells(name, rows))
+        size, rows = fit.people if people is None else whole("people", people), fit.sampled_rows(_SAMPLE)
+        sample, personal = fit.past_people(rows), worth.personal(lambda name: fit.value_cells(name, rows))
     else:
         layout = fit.open_list(people, worth.columns.values(), reading)
         menus = fit.read_menus(layout)

@@ -11,7 +11,7 @@ from incentiva.core.contracts import Floats, Ints
 from incentiva.core.errors import IncentivaError
 from incentiva.core.names import plain
 from incentiva.fitting.balance import Followed, followed, group_places
-from incentiva.fitting.layouts import Long, TableLayout
+from incentiva.fitting.layouts import TableLayout
 from incentiva.fitting.weighting import OfferGroups, Reach, capped_inverses, honest_weights
 from incentiva.io.tables import Problems
 
@@ -43,6 +43,8 @@ class Weighed(NamedTuple):
     kept: Ints
     choices: Choices
     assignment: Assignment
+    #: The columns that were used, by their part.
+    columns: dict[str, str | None]
 
 
 class _Reading(NamedTuple):
@@ -65,6 +67,9 @@ class Log(NamedTuple):
     features: list[str]
     period: str | None
     is_flexible: bool
+    #: Each one's place among the layout's people, and the cluster, if there are any.
+    places: Ints
+    clusters: Ints | None = None
 
     def weighed(self, probability: str | None, randomised: str | None, known: Collection[str]) -> Weighed:
         """None looks for a column with a usual name, and "" for none. `known` columns have some other part."""
@@ -77,11 +82,17 @@ class Log(NamedTuple):
         choices = self.choices if len(kept) == len(self.rows) else self.choices.take(kept).compacted()
         ours = [*USUAL_PROBABILITIES, *USUAL_FLAGS] if is_told else []
         ours += filter(None, [*known, *rejected, self.period, reading.probability, reading.randomised])
-        found = followed(self.layout.source, self.rows[kept], choices, reading.inverses, self.features, ours)
+        clusters = None if self.clusters is None else self.clusters[kept]
+        found = followed(
+            self.layout.source, self.rows[kept], choices, reading.inverses, self.features, ours, clusters
+        )
         doubts = [*rejected.values(), *reading.doubts, *_doubts(found, reading)]
         if reading.probability:
             choices = choices._replace(counts=choices.counts * reading.weights[:, None])
-        return Weighed(kept, choices, Assignment(self._assumes(reading, found, bool(doubts)), doubts))
+        columns = {"probability": reading.probability, "randomised": reading.randomised}
+        return Weighed(
+            kept, choices, Assignment(self._assumes(reading, found, bool(doubts)), doubts), columns
+        )
 
     def _read_usual(
         self, probabilities: bool, flags: bool, known: Collection[str]
@@ -187,18 +198,7 @@ class Log(NamedTuple):
         return chances
 
     def _cells(self, name: str) -> Floats:
-        """One for each person. A long table may have it on all of a person's rows, or on one."""
-        layout = self.layout
-        if not isinstance(layout, Long):
-            return layout.source.numbers(name)
-        cells, problems = layout.values(name, np.nan, False), Problems(layout.source.table)
-        highest = np.fmax.reduce(cells, axis=1)
-        problems.add(
-            self.rows[np.fmin.reduce(cells, axis=1) < highest],
-            f"{name} differs between this person's rows, but must describe the whole offer",
-        )
-        problems.raise_if_any()
-        return highest
+        return self.layout.of_person(name)[self.places]
 
     def _assumes(self, reading: _Reading, found: Followed, has_doubts: bool) -> str:
         kept, everyone = len(reading.kept), len(self.rows)

@@ -52,10 +52,18 @@ def group_places(column: Column) -> Ints:
 
 
 def followed(
-    source: Source, rows: Ints, choices: Choices, weights: Floats, features: list[str], known: Collection[str]
+    source: Source,
+    rows: Ints,
+    choices: Choices,
+    weights: Floats,
+    features: list[str],
+    known: Collection[str],
+    clusters: Ints | None = None,
 ) -> Followed:
     """`rows` are those of `choices` in the table. The columns that are `known` have some other part in the fit."""
-    some = _one_for_each_person(source.table, rows)
+    some = _one_for_each_person(source.table, rows, choices.sizes)
+    if clusters is not None:
+        some = _one_for_each_cluster(some, clusters, choices.payments)
     choices, weights, table = choices.take(some), weights[some], source.table.take(rows[some])
     chosen, menus = choices.counts.argmax(axis=1), choices.people.available
     on_menu = _crossed(menus @ np.sqrt(np.arange(2, menus.shape[1] + 2) * np.pi))
@@ -85,15 +93,28 @@ def followed(
     )
 
 
-def _one_for_each_person(table: Table, rows: Ints) -> Ints:
+def _one_for_each_person(table: Table, rows: Ints, sizes: Floats) -> Ints:
     """A sample of places in `rows`. People who stay in one arm would otherwise count as many draws."""
-    some = np.random.default_rng(0).permutation(len(rows))[:_SAMPLE]
+    rng, people = np.random.default_rng(0), round(sizes.sum())
+    if people == len(rows):
+        some = rng.permutation(people)[:_SAMPLE]
+    else:
+        some = np.searchsorted(
+            sizes.cumsum(), rng.choice(people, min(people, _SAMPLE), replace=False), "right"
+        )
     for name in table.columns:
         if _PERSON.fullmatch(plain(name)):
             with contextlib.suppress(IncentivaError):
                 firsts = np.unique(first_seen(table.take(rows[some]).text(name)), return_index=True)[1]
                 some = some[firsts] if len(firsts) >= _FEWEST_IDS else some
     return some
+
+
+def _one_for_each_cluster(some: Ints, clusters: Ints, payments: Floats) -> Ints:
+    """A few large clusters are left whole, unless they were assigned whole."""
+    _, firsts, places = np.unique(clusters[some], return_index=True, return_inverse=True)
+    were_assigned = np.array_equal(payments[some], payments[some[firsts]][places])
+    return some[firsts] if were_assigned or len(firsts) >= _FEWEST_IDS else some
 
 
 def _measures(payments: Floats) -> list[Floats]:
@@ -105,13 +126,14 @@ def _measures(payments: Floats) -> list[Floats]:
 
 def _other_columns(table: Table, known: set[str], dates: str | None) -> Iterator[tuple[str, Column]]:
     """Nobody asked for these, so one that cannot be read is no error."""
+    size = len(np.unique(table.kept))
     for name in table.columns:
         if plain(name) in known:
             continue
         with contextlib.suppress(IncentivaError):
             text = table.text(name)
             # A file that is sorted by arm has row numbers that go with the payment.
-            if not (_COUNTER.fullmatch(plain(name)) and text.n_unique() == len(text)):
+            if not (_COUNTER.fullmatch(plain(name)) and text.n_unique() == size):
                 yield name, _cells(text, dates)
 
 

@@ -14,6 +14,8 @@ from incentiva.core.errors import IncentivaError
 from incentiva.core.records import packed, unpacked
 from incentiva.fitting.assignment import Assignment
 from incentiva.fitting.menus import Schema
+from incentiva.fitting.sampling import Sampling
+from incentiva.fitting.uses import ColumnUses
 
 FORMAT_VERSION = 2
 
@@ -30,6 +32,8 @@ class FitFile(NamedTuple):
     value_columns: Mapping[str, Floats]
     reading_notes: Sequence[str]
     assignment: Assignment
+    sampling: Sampling
+    columns: ColumnUses
 
     def arrays(self) -> dict[str, np.ndarray]:
         about = {
@@ -42,9 +46,12 @@ class FitFile(NamedTuple):
             "value_columns": list(self.value_columns),
             "notes": self.reading_notes,
             "assignment": self.assignment._asdict(),
+            "sampling": self.sampling._replace(clusters=None)._asdict(),
+            "columns": self.columns._asdict(),
         }
         values = {f"values_{place}": cells for place, cells in enumerate(self.value_columns.values())}
-        return packed(self.choices) | values | {"about": np.array(json.dumps(about))}
+        clusters = {} if self.sampling.clusters is None else {"clusters": self.sampling.clusters}
+        return packed(self.choices) | values | clusters | {"about": np.array(json.dumps(about))}
 
     @staticmethod
     def from_arrays(arrays: Mapping[str, np.ndarray]) -> "FitFile":
@@ -63,6 +70,8 @@ class FitFile(NamedTuple):
             {name: arrays[f"values_{place}"] for place, name in enumerate(about.get("value_columns", ()))},
             about.get("notes", ()),
             Assignment(**about.get("assignment", {})),
+            Sampling(**about.get("sampling", {}) | {"clusters": arrays.get("clusters")}),
+            ColumnUses(**about.get("columns", {})),
         )
 
 

@@ -23,6 +23,7 @@ class Flexible:
         self, choices: Choices, ceiling: float, cost: int, options: list[str], features: list[str]
     ) -> None:
         self.options, self.features, self._choices = options, features, choices
+        self._draws: dict[int, dict[str, Floats]] = {}
         self._blank = Knowledge.none(len(options), len(features), ceiling, cost)
         self.knowledge = self._blank.after(choices)
         self.utility, self.posterior = (
@@ -64,6 +65,21 @@ class Flexible:
 
     def coefficients(self, base: int, level: float) -> dict[str, Coefficient]:
         """The straight lines that come nearest to the model where choices are open."""
+        return {
+            name: Coefficient(*map(float, Interval.of(each[1:], level, each[0])))
+            for name, each in self._lines(base).items()
+        }
+
+    def standard_errors(self, base: int) -> Floats:
+        """The deviations of the posterior."""
+        return np.array([each[1:].std() for each in self._lines(base).values()])
+
+    def _lines(self, base: int) -> dict[str, Floats]:
+        if base not in self._draws:
+            self._draws[base] = self._drawn_lines(base)
+        return self._draws[base]
+
+    def _drawn_lines(self, base: int) -> dict[str, Floats]:
         people = self._choices._replace(people=self.past).sample(_WEIGHT_CELLS // len(self.options))
         # Row 0 gives the estimates.
         draws = np.vstack([self.posterior.mean(), self.posterior.draw(np.random.default_rng(0), _DRAWS)])
@@ -81,10 +97,7 @@ class Flexible:
         if (tallies := self.knowledge.tallies).paid_people.any():
             belief = Belief(self.utility, self.posterior, np.zeros(len(self.options)), np.zeros(1))
             terms["payment"] = money_slopes(belief, people, draws, tallies)
-        return {
-            name: Coefficient(*map(float, Interval.of(each[1:], level, each[0])))
-            for name, each in terms.items()
-        }
+        return terms
 
     def _constants(self, people: People, draws: Floats, weights: dict[int, Floats]) -> Floats:
         """draws × options: the utility against the first option that the lines leave unexplained."""

@@ -10,16 +10,24 @@ from incentiva.core.contracts import Floats, Ints
 from incentiva.core.errors import IncentivaError
 from incentiva.core.names import one_of
 from incentiva.core.validation import positive, whole
-from incentiva.fitting.assignment import Log
-from incentiva.fitting.fit import LOG, Fit
-from incentiva.fitting.layouts import YES_NO, Long, Options, TableLayout, Wide, column_names, find_options
+from incentiva.fitting.assignment import USUAL_FLAGS, USUAL_PROBABILITIES, Log
+from incentiva.fitting.fit import Fit
+from incentiva.fitting.fit_file import FitFile
+from incentiva.fitting.fitted import LOG, needs_plain_logit, refuse_for_flexible
+from incentiva.fitting.formulas import names_in
+from incentiva.fitting.layouts import YES_NO, Long, Options, TableLayout, Wide, find_options, key_columns
 from incentiva.fitting.menus import Schema, read_menus
 from incentiva.fitting.periods import USUAL_NAMES, read_batches
 from incentiva.fitting.reach import largest_payment
+from incentiva.fitting.sampling import Sample, Sampling, unused_weights
 from incentiva.fitting.source import Source
+from incentiva.fitting.uses import ColumnUses, near_misses
 from incentiva.io.forking import refuse_after_fork
 from incentiva.io.outputs import Notify
 from incentiva.io.tables import Problems, Table, TableSource, plain, read_table
+
+# The flexible model finds levels and ranges by rows, so up to this many counted people get a row each.
+_MOST_WRITTEN_OUT = 100_000
 
 
 def fit(
@@ -30,14 +38,20 @@ def fit(
     cost: str | None = None,
     features: Sequence[str] = (),
     available: str | None = None,
-    person: str = "person",
+    person: str | Sequence[str] = "person",
     option: str = "option",
     period: str | None = None,
     probability: str | None = None,
     randomised: str | None = None,
+    counts: str | None = None,
+    weights: str | None = None,
+    cluster: str | Sequence[str] | None = None,
+    robust: bool = False,
+    constants: bool = True,
+    payment_as_cut: bool = False,
     value_columns: Sequence[str] = (),
     options: Options | None = None,
-    base: str | None = None,
+    base: str | int | None = None,
     where: str | None = None,
     derive: Mapping[str, str] | None = None,
     model: str | None = None,
@@ -51,10 +65,12 @@ def fit(
     """What `incentiva fit` does. See its help for the arguments. `source` is a file or a data frame.
 
     `value_columns` are kept, so that `Fit.estimates` can name them in `values` although they are no features.
-    `notify` is told each of the fit's `warnings`.
+    `notify` is told each of the fit's `warnings`, and of unused columns that look as if they should be used.
     """
     refuse_after_fork()
     table = read_table(source, expect=[choice], decimal=decimal, sheet=sheet, encoding=encoding)
+    asked = Sampling(counts, weights, ",".join(_listed(cluster or ())) or None, robust)
+    person = ",".join(_listed(person))
     columns = _source(table, where, derive or {}, dates)
     person = "offer_id" if person == "person" and _has_several_offers_each(columns.table, option) else person
     layout, labels = _layout(columns, choice, options, person, option)
@@ -67,7 +83,7 @@ def fit(
         raise IncentivaError(
             f"name the column of payments, or of costs. {table.name} has: {', '.join(table.columns)}"
         )
-    response = one_of("model", model or ("flexible" if payment else "logit"), RESPONSES)
+    response, model_notes = _response(model, bool(payment), constants, asked)
     names = [*([cost] if cost else []), *(n for n in _listed(features) if plain(n) != plain(cost or ""))]
     whole("the number of features", len(names), 0, MAX_POPULATION_DIM)
 
@@ -81,57 +97,125 @@ def fit(
     if len(labels) < 2:
         raise IncentivaError(f"everyone chose {labels[0]!r}, so there is nothing to learn from")
 
-    period, batches, notes = _periods(columns, period, menus.rows, [*names, choice, person, option], response)
+    keys: dict[str, str | None] = {"choice": choice}
+    keys |= {"person": person, "option": option} if isinstance(layout, Long) else {}
+    by_option = {"payment": payment, "cost": cost, "available": available}
+    by_option |= {f"feature {name}": name for name in names[bool(cost) :]}
+    by_option |= {f"value {name}": name for name in _listed(value_columns)}
+    taken = [name for name in (*keys.values(), *by_option.values()) if name]
+    sample = Sample.read(layout, asked, choice, [*taken, *filter(None, [period, asked.cluster])])
+    keys |= {"counts": sample.sampling.counts, "weights": sample.sampling.weights, "cluster": asked.cluster}
+    if period and not constants:
+        raise IncentivaError(
+            "periods differ in their constants, so a model without constants cannot have them"
+        )
+    taken = [*names, choice, *key_columns(table, person), option]
+    period, batches, notes = _periods(columns, period if constants else "", menus.rows, taken, response)
     choices = Choices.of(menus.take(slice(None)), payments, chosen, batches, columns.row_numbers[menus.rows])
     worth = {plain(name): layout.values(name, 0.0, False, may_lack=True) for name in _listed(value_columns)}
-    own = [
-        c
-        for name in (payment, cost, available, *names)
-        if name
-        for o in layout.options
-        for c in column_names(o, name)
+
+    usual = USUAL_PROBABILITIES * (probability is None) + USUAL_FLAGS * (randomised is None)
+    is_targeted = bool(probability or randomised) or any(name in columns for name in usual)
+    is_small = response == "flexible" and bool(names) and sample.amounts.sum() <= _MOST_WRITTEN_OUT
+    places, choices = sample.counted(choices, one_row_each=is_targeted or is_small)
+    clusters = None if sample.clusters is None else sample.clusters[places]
+    log = Log(layout, menus.rows[places], choices, names, period, response == "flexible", places, clusters)
+    # Payments may have followed what people are worth, or who they are.
+    unsuspected = [
+        column
+        for part, own in ColumnUses.of(layout, keys, by_option, {}).used.items()
+        if part != "person" and not part.startswith("value ")
+        for column in own
     ]
-    known = [name for name in (choice, payment, available, option, *own) if name]
-    log = Log(layout, menus.rows, choices, names, period, response == "flexible")
-    kept, choices, assignment = log.weighed(probability, randomised, known)
+    kept, choices, assignment, told = log.weighed(probability, randomised, unsuspected)
+    order = np.argsort(choices.batches, kind="stable")
+    kept, choices = places[kept[order]], choices.take(order) if choices.batches.any() else choices
+    sampling, choices = sample.weighted(kept, choices)
+
+    in_formulas = {
+        "in --where": names_in(where) if where else [],
+        "in --set": [name for formula in (derive or {}).values() for name in names_in(formula)],
+    }
+    uses = ColumnUses.of(layout, keys | {"period": period} | told, by_option, in_formulas)
+    overlooked = unused_weights(uses.unused, asked)
+    for name in (payment or "payment", available or "available") if isinstance(layout, Wide) else ():
+        overlooked += near_misses(layout, name, uses.unused)
     if max_payment is None:
         max_payment = choices.payments.max() or largest_payment(choices, 0 if cost else -1)
     elif positive("max_payment", max_payment) < choices.payments.max():
         raise IncentivaError(
             f"max_payment ({max_payment:g}) is below the largest payment made ({choices.payments.max():g})"
         )
-    order = np.argsort(choices.batches, kind="stable")
-    fitted = Fit(
-        Form(len(labels), len(names), float(max_payment), response, 0 if cost else None),
-        choices.take(order) if worth else Choices.gathered([choices]),
-        labels,
-        names,
-        0 if base is None else labels.index(one_of("base option", base, labels)),
-        Schema(
-            layout.options,
-            isinstance(layout, Long),
-            person,
-            option,
-            available,
-            dict(derive or {}),
-            dates,
-            period,
-        ),
-        {name: cells[kept[order]] for name, cells in worth.items()},
-        notes,
-        assignment,
+    form = Form(len(labels), len(names), float(max_payment), response, 0 if cost else None, bool(constants))
+    fitted = _fitted(
+        FitFile(
+            form._replace(payment_as_cut=bool(payment_as_cut) or not choices.payments.any()),
+            choices if worth or sampling.errors != "classical" else Choices.gathered([choices]),
+            labels,
+            names,
+            0 if base is None else _base(str(base), labels, layout),
+            Schema(
+                layout.options,
+                isinstance(layout, Long),
+                person,
+                option,
+                available,
+                dict(derive or {}),
+                dates,
+                period,
+            ),
+            {name: cells[kept] for name, cells in worth.items()},
+            [*model_notes, *notes, *overlooked],
+            assignment,
+            sampling,
+            uses,
+        )
     )
+    for warning in overlooked:
+        notify(warning)
     fitted.warn(notify)
     return fitted
+
+
+def _fitted(parts: FitFile) -> Fit:
+    """Beside a cost, a plain logit's payment has a weight of its own wherever the data can give it one."""
+    try:
+        return Fit(*parts)
+    except IncentivaError:
+        if parts.form.cost is None or parts.form.payment_as_cut or parts.form.response == "flexible":
+            raise
+    note = "the payments cannot be given a weight of their own, so a payment is taken as a cut in the cost"
+    form = parts.form._replace(payment_as_cut=True)
+    return Fit(*parts._replace(form=form, reading_notes=[*parts.reading_notes, note]))
 
 
 def _listed(names: Sequence[str]) -> list[str]:
     return [names] if isinstance(names, str) else list(names)
 
 
+def _response(
+    model: str | None, has_payments: bool, constants: bool, asked: Sampling
+) -> tuple[str, list[str]]:
+    """The model, and a note if it is not the usual one."""
+    if not model and has_payments and (reason := needs_plain_logit(constants, asked)):
+        return "logit", [f"this is a plain logit, since the flexible model cannot be fitted {reason}"]
+    response = one_of("model", model or ("flexible" if has_payments else "logit"), RESPONSES)
+    if response == "flexible":
+        refuse_for_flexible(constants, asked)
+    return response, []
+
+
+def _base(name: str, labels: list[str], layout: TableLayout) -> int:
+    """By its name, or else by its code in the table."""
+    codes = list(map(plain, layout.options.values()))
+    if plain(name) in codes and plain(name) not in map(plain, labels):
+        return codes.index(plain(name))
+    return labels.index(one_of("base option", name, labels))
+
+
 def _source(table: Table, where: str | None, derive: Mapping[str, str], dates: str | None) -> Source:
     if where:
-        table = table.take(Source(table, {}).meets(where))
+        table = table.take(Source(table, derive).meets(where))
         if not len(table):
             raise IncentivaError(f"no row of {table.name} meets the condition {where!r}")
     source = Source(table, derive, dates)
@@ -151,8 +235,14 @@ def _layout(
     source: Source, choice: str, given: Options | None, person: str, option: str
 ) -> tuple[TableLayout, list[str]]:
     """The layout, and what to call the options."""
-    if option != "option" or person != "person" or option in source.table:
-        source.table.require([person, option])
+    if option == "option" and person != "person" and option not in source.table:
+        raise IncentivaError(
+            f"{source.table.name} has no column 'option'. If it has a row for each option, name that column with "
+            f"--option. If it has a row for each choice, leave out --person, or give --cluster {person} if people "
+            f"chose several times. Its columns are {', '.join(source.table.columns)}"
+        )
+    if option != "option" or option in source.table:
+        source.table.require([*key_columns(source.table, person), option])
         options = find_options(source.table, option, given)
         return Long(source, options, person, option), list(options)
     options = find_options(source.table, choice, given)

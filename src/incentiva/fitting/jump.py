@@ -6,7 +6,7 @@ import numpy as np
 
 from incentiva.choice.data import People
 from incentiva.core.errors import IncentivaError
-from incentiva.fitting.fit import Fit
+from incentiva.fitting.fitted import Fitted
 from incentiva.fitting.plain import PlainLogit
 
 # Twice this is about the 5% point of a likelihood-ratio test.
@@ -18,13 +18,15 @@ class Jump(NamedTuple):
 
     size: float
     gain: float
+    #: False where errors are robust or clustered and its interval reaches zero. The gain cannot allow for those.
+    is_robust: bool = True
 
     @property
     def is_clear(self) -> bool:
-        return self.gain > _CLEAR_GAIN and self.size > 0
+        return self.gain > _CLEAR_GAIN and self.size > 0 and self.is_robust
 
 
-def jump_at_zero(fit: Fit) -> Jump | None:
+def jump_at_zero(fit: Fitted) -> Jump | None:
     """None where the data cannot tell. For a flexible fit, only features that are all numbers count."""
     if not fit.tallies.paid_people.any():
         return None
@@ -44,11 +46,18 @@ def jump_at_zero(fit: Fit) -> Jump | None:
         if fit.plain and fit.form.response == response:
             return fit.plain
         return PlainLogit(
-            fit.form._replace(response=response, max_payment=fit.ceiling), choices, fit.options, names
+            fit.form._replace(response=response, max_payment=fit.ceiling),
+            choices,
+            fit.options,
+            names,
+            fit.sampling,
         )
 
     try:
         jump, line = logit("jump"), logit("logit")
     except IncentivaError:
         return None
-    return Jump(jump.coefficients(0, 0.9)["any payment"].estimate, jump.log_likelihood - line.log_likelihood)
+    size, low, _ = jump.coefficients(0, 0.95)["any payment"]
+    return Jump(
+        size, jump.log_likelihood - line.log_likelihood, low > 0 or fit.sampling.errors == "classical"
+    )

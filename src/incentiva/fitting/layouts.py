@@ -1,5 +1,6 @@
 """Where a table keeps each person's options and choice: in one row, or in a row for each option."""
 
+import re
 from collections.abc import Iterable, Mapping
 
 import numpy as np
@@ -9,10 +10,17 @@ from incentiva.choice.data import MAX_POPULATION_ARMS
 from incentiva.core.contracts import Floats, Ints
 from incentiva.core.errors import IncentivaError
 from incentiva.fitting.source import Source
+from incentiva.fitting.wide_names import WideNames, column_names
 from incentiva.io.tables import Problems, Table, plain
 from incentiva.io.tables.grouping import first_seen
 
+__all__ = ["YES_NO", "Long", "Options", "TableLayout", "Wide", "column_names", "find_options"]
+
 YES_NO = [("0", "1"), ("false", "true"), ("no", "yes")]
+_MARKS = {mark for pair in YES_NO for mark in pair}
+# As pandas writes whole numbers once a column has had a blank.
+_WHOLE = re.compile(r"(-?[0-9]+)[.,]0+")
+_NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?")
 #: The options in order, or a mapping from each one's name to how the table spells it.
 Options = Iterable[str | int] | Mapping[str, str | int]
 
@@ -22,10 +30,7 @@ def find_options(table: Table, column: str, given: Options | None) -> dict[str, 
     if given is not None:
         pairs = given.items() if isinstance(given, Mapping) else ((option, option) for option in given)
         return {str(name): str(spelling) for name, spelling in pairs}
-    spellings: dict[str, str] = {}
-    for text in table.text(column).unique(maintain_order=True):
-        spellings.setdefault(plain(text), text)
-    spellings.pop("", None)
+    spellings = _spellings(table, column)
     if len(spellings) > MAX_POPULATION_ARMS:
         raise IncentivaError(
             f"column {column!r} holds {len(spellings):,} options, and the limit is {MAX_POPULATION_ARMS}"
@@ -33,23 +38,52 @@ def find_options(table: Table, column: str, given: Options | None) -> dict[str, 
     for pair in YES_NO:
         if set(spellings) <= set(pair):
             return {spellings.get(word, word): spellings.get(word, word) for word in pair}
-    order = sorted(spellings, key=int if all(map(str.isdecimal, spellings)) else str)
-    return {spellings[key]: spellings[key] for key in order}
+    if (
+        set(spellings) <= _MARKS and len(spellings) > 2
+    ):  # Files that were joined, with TRUE in one and 1 in another.
+        return {"0": "0", "1": "1"}
+    if all(map(_NUMBER.fullmatch, spellings.values())):
+        return {text: text for text in sorted(spellings.values(), key=float)}
+    return {spellings[key]: spellings[key] for key in sorted(spellings)}
 
 
-def column_names(option: str, name: str) -> list[str]:
-    """What a wide table may call an option's own column."""
-    return [f"{option}_{name}", f"{name}_{option}"]
+def _spellings(table: Table, column: str) -> dict[str, str]:
+    """The distinct cells that are not blank, by their plain form. 1.0 is 1."""
+    spellings: dict[str, str] = {}
+    for text in table.text(column).unique(maintain_order=True):
+        text = whole[1] if (whole := _WHOLE.fullmatch(text)) else text
+        spellings.setdefault(plain(text), text)
+    spellings.pop("", None)
+    return spellings
+
+
+def key_columns(table: Table, name: str) -> list[str]:
+    """One column, or several with commas between them."""
+    return [name] if name in table else [part.strip() for part in name.split(",")]
+
+
+def group_numbers(table: Table, name: str, problems: Problems) -> Ints:
+    """For each row, a number from 0 for what it has in the `key_columns`, in order of first appearance."""
+    columns, groups = key_columns(table, name), None
+    table.require(columns)
+    for column in columns:
+        text = table.text(column)
+        problems.add((text == "").to_numpy(), f"{column} is blank")
+        own = first_seen(text)
+        groups = own if groups is None else first_seen(pl.Series(groups * len(table) + own))
+    assert groups is not None
+    return groups
 
 
 class Wide:
-    """A row for each person. Option A's time is in a column A_time or time_A; one named time is the person's.
+    """A row for each person. Option A's time is in a column such as A_time or time.A; one named time is the person's.
 
     With two options, a lone payment or cost is that of the second, if their order means something.
     """
 
     def __init__(self, source: Source, options: Mapping[str, str], second_is_acting: bool) -> None:
         self.source, self.options, self.second_is_acting = source, options, second_is_acting
+        self._names = WideNames(source, options)
         #: people × options: the row of the table, or -1.
         self.rows = np.broadcast_to(np.arange(len(source.table))[:, None], (len(source.table), len(options)))
 
@@ -60,10 +94,17 @@ class Wide:
         return name in self.source or self.names_options(name)
 
     def names_options(self, name: str) -> bool:
-        return any(self._column_of(option, name) for option in self.options)
+        return bool(self.own_columns(name))
+
+    def own_columns(self, name: str) -> dict[str, str]:
+        """The column of each option that has one of its own."""
+        return self._names.columns(name)
+
+    def of_person(self, name: str) -> Floats:
+        return self.source.numbers(name)
 
     def values(self, name: str, default: float, of_an_option: bool, may_lack: bool = False) -> Floats:
-        own = [self._column_of(option, name) for option in self.options]
+        own = [self.own_columns(name).get(option) for option in self.options]
         values = np.full(self.rows.shape, default)
         for option, column in enumerate(own):
             if column:
@@ -71,7 +112,8 @@ class Wide:
         if any(own) and not all(own) and not may_lack:
             missing = f"{list(self.options)[own.index(None)]}_{name}"
             raise IncentivaError(
-                f'there is no column {missing}. If that option has none, add --set "{missing} = 0"'
+                f"there is no column {missing} beside {', '.join(filter(None, own))}. "
+                f'If that option has none, add --set "{missing} = 0"'
             )
         if not any(own):
             if of_an_option and len(self.options) != 2:
@@ -84,9 +126,6 @@ class Wide:
             values[:, int(of_an_option) :] = self.source.numbers(name)[:, None]
         return values
 
-    def _column_of(self, option: str, name: str) -> str | None:
-        return next((column for column in column_names(option, name) if column in self.source), None)
-
 
 class Long:
     """A row for each option on each person's menu."""
@@ -94,24 +133,23 @@ class Long:
     def __init__(self, source: Source, options: Mapping[str, str], person: str, option: str) -> None:
         self.source, self.options, self._person, self._option = source, options, person, option
         table, problems = source.table, Problems(source.table)
-        self._which, self._people = (
-            table.codes(option, list(options.values())),
-            first_seen(table.text(person)),
-        )
-        problems.add((table.text(person) == "").to_numpy(), f"{person} is blank")
+        table.require([*key_columns(table, person), option])
+        self._which = table.codes(option, list(options.values()))
+        self._people = group_numbers(table, person, problems)
         self.rows = np.full((self._people.max() + 1, len(options)), -1)
         self.rows[self._people, self._which] = np.arange(len(table))
         problems.add(
             self.rows[self._people, self._which] != np.arange(len(table)),
-            f"this {person} has this {option} twice; each choice that a person made needs an id of its own",
+            f"this {person} has this {option} twice; each choice that a person made needs an id of its own, "
+            "and several columns can make one, as in --person respondent,task",
         )
         problems.raise_if_any()
 
     def choices(self, column: str) -> Ints:
         table, people, problems = self.source.table, self._people, Problems(self.source.table)
-        marks = {plain(text) for text in table.text(column).unique()} - {""}
-        if any(marks <= set(pair) for pair in YES_NO) and not self._are_names(column, marks):
-            taken = np.nan_to_num(table.numbers(column, blank_ok=True)) > 0
+        marks = set(_spellings(table, column))
+        if marks <= _MARKS | {"y", "n"} and not self._are_names(column, marks):
+            taken = table.codes(column, ["0", "1"], blank_ok=True) == 1
         else:
             taken = table.codes(column, list(self.options.values()), blank_ok=True) == self._which
         problems.add(
@@ -129,13 +167,31 @@ class Long:
     def names_options(self, name: str) -> bool:
         return False
 
+    def own_columns(self, name: str) -> dict[str, str]:
+        return {}
+
+    def of_person(self, name: str) -> Floats:
+        """It may be on all of a person's rows, or on one."""
+        cells, problems = self.values(name, np.nan, False), Problems(self.source.table)
+        highest = np.fmax.reduce(cells, axis=1)
+        problems.add(
+            np.where(self.rows < 0, len(self._people), self.rows)[
+                np.fmin.reduce(cells, axis=1) < highest
+            ].min(axis=1),
+            f"{name} differs between this person's rows, but must describe the whole offer and choice",
+        )
+        problems.raise_if_any()
+        return highest
+
     def values(self, name: str, default: float, of_an_option: bool, may_lack: bool = False) -> Floats:
         return np.where(self.rows >= 0, self.source.numbers(name)[self.rows], default)
 
     def _are_names(self, column: str, marks: set[str]) -> bool:
         """Options may themselves be called 0 and 1. A name is then repeated on all of a person's rows."""
-        distinct = pl.DataFrame({"person": self._people, "mark": self.source.table.text(column)}).n_unique()
-        return marks <= set(map(plain, self.options.values())) and distinct == len(self.rows)
+        if not marks <= set(map(plain, self.options.values())):
+            return False
+        cells = pl.DataFrame({"person": self._people, "mark": self.source.table.text(column)})
+        return cells.n_unique() == len(self.rows)
 
 
 TableLayout = Wide | Long

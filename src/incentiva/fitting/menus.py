@@ -18,6 +18,7 @@ class Schema(NamedTuple):
 
     options: Mapping[str, str]
     is_long: bool | None = None
+    #: Several columns have commas between them.
     person: str = "person"
     option: str = "option"
     available: str | None = None

@@ -14,8 +14,14 @@ _PEOPLE_TO_A_LEVEL = 15
 def giveaways(choices: Choices, names: Sequence[str]) -> Iterator[str]:
     """Features that alone tell the choice."""
     people, chosen = choices.people.described(), choices.counts.argmax(axis=1)
-    for name, column, varies in zip(names, people.columns, people.varies()):
-        if column.codes is not None:
+    for place, (name, column, varies) in enumerate(zip(names, people.columns, people.varies())):
+        if varies:
+            cells = people.features[:, :, place]
+            gaps = (cells[np.arange(people.size), chosen, None] - cells)[
+                people.available & (choices.counts == 0)
+            ]
+            tells = bool(np.all(gaps > 0) or np.all(gaps < 0))
+        elif column.codes is not None:
             pairs = np.unique(column.codes * choices.counts.shape[1] + chosen)
             levels = len(np.unique(column.codes))
             tells = len(pairs) == levels <= len(chosen) / _PEOPLE_TO_A_LEVEL
@@ -23,7 +29,7 @@ def giveaways(choices: Choices, names: Sequence[str]) -> Iterator[str]:
             groups = [column.numbers[chosen == option] for option in np.unique(chosen)]
             spans = np.array([(numbers.min(), numbers.max()) for numbers in groups])
             spans = spans[spans[:, 0].argsort()]
-            tells = not varies and bool(np.all(spans[:-1, 1] < spans[1:, 0]))
+            tells = bool(np.all(spans[:-1, 1] < spans[1:, 0]))
         if tells:
             yield (
                 f"the choices are perfectly predicted by {name}, so these figures lean on the prior: "

@@ -1,5 +1,6 @@
 """A plain logit by maximum likelihood, with its terms named in the data's own units."""
 
+import contextlib
 from statistics import NormalDist
 from typing import NamedTuple
 
@@ -7,15 +8,25 @@ import numpy as np
 
 from incentiva.choice.data import Choices, People
 from incentiva.choice.design import Design, Form
-from incentiva.choice.logit import Quadratic, likelihood, maximise
+from incentiva.choice.logit import Mode, Quadratic, likelihood, maximise, row_scores
 from incentiva.choice.posterior import Posterior
 from incentiva.choice.seasons import periods_of
+from incentiva.choice.selection import inverse_root
 from incentiva.core.contracts import Floats, Ints
 from incentiva.core.errors import IncentivaError
 from incentiva.fitting.flags import Flags
+from incentiva.fitting.identification import require_a_finite_fit
+from incentiva.fitting.sampling import Sampling
 
 # Too weak to move a fit, and enough to stop one that would run off to infinity.
 _RIDGE = 1e-8
+# For a fit that is known to be finite, however weakly the data pin it down.
+_LEAST_RIDGE = 1e-14
+# With a standard error above this, in units of utility for a typical change of its term, the ridge may be all
+# that holds a weight.
+_LOOSE = 100.0
+# A rough fit to this many rows, without those that have a term this far out, saves most of the steps on them all.
+_ROUGH_ROWS, _WILD, _ROUGH_RIDGE = 20_000, 1e3, 1e-2
 
 
 class Coefficient(NamedTuple):
@@ -27,7 +38,9 @@ class Coefficient(NamedTuple):
 class PlainLogit:
     """Each period but the last has constants of its own, so the model describes the last."""
 
-    def __init__(self, form: Form, choices: Choices, options: list[str], features: list[str]) -> None:
+    def __init__(
+        self, form: Form, choices: Choices, options: list[str], features: list[str], sampling: Sampling
+    ) -> None:
         self.flags, self.options = Flags.of(choices.people, features), options
         for rows, why in self.flags.faults(choices.people):
             raise IncentivaError(f"row {choices.numbers[rows[0]]}: {why}")
@@ -38,25 +51,11 @@ class PlainLogit:
         if np.isnan(choices.people.features).any():
             raise IncentivaError("a feature has blanks, which only the flexible model takes")
         form = form._replace(dim=len(self.features))
-        self.design = design = Design.around(form, choices.people)
-        self._check_terms(choices)
-        ridge = Quadratic(_RIDGE * np.eye(design.size), np.zeros(design.size))
-        mode = maximise(design, choices, ridge)
-        sizes, directions = np.linalg.eigh(mode.expansion.precision)
-        if sizes[0] < 1e-5:
-            along = self._names_along(directions[:, 0])
-            # Constants follow any feature that runs off, and are to blame only if they run alone.
-            culprits = " and ".join(
-                [name for name in along if not name[1:].startswith("constant of")] or along
-            )
-            raise IncentivaError(
-                f"the choices are perfectly predicted by {culprits}"
-                ", as when an option is never or always taken, so a plain logit has no finite fit"
-            )
-        self.posterior, self.log_likelihood = (
-            Posterior.gaussian(mode.expansion.plus(ridge)),
-            mode.log_likelihood,
-        )
+        self.design = Design.around(form, choices.people)
+        mode, self.posterior = self._maximum(choices)
+        self.log_likelihood = mode.log_likelihood
+        if sampling.errors != "classical":
+            self.posterior = self.posterior._replace(root=self._sandwich_root(choices, sampling))
 
     @property
     def utility(self) -> Design:
@@ -75,13 +74,13 @@ class PlainLogit:
 
     def coefficients(self, base: int, level: float) -> dict[str, Coefficient]:
         (names, matrix), z = self.terms(base), NormalDist().inv_cdf((1 + level) / 2)
-        means, errors = (
-            matrix @ self.posterior.centre,
-            z * np.linalg.norm(matrix @ self.posterior.root, axis=1),
-        )
+        means, errors = matrix @ self.posterior.centre, z * self.standard_errors(base)
         return {
             name: Coefficient(m, m - e, m + e) for name, m, e in zip(names, means.tolist(), errors.tolist())
         }
+
+    def standard_errors(self, base: int) -> Floats:
+        return np.linalg.norm(self.terms(base)[1] @ self.posterior.root, axis=1)
 
     def terms(self, base: int = 0) -> tuple[list[str], Floats]:
         """Names, and the matrix that turns parameters into weights in the data's units."""
@@ -93,6 +92,7 @@ class PlainLogit:
         rows = {
             f"constant of {self.options[o]}": unit[:, : design.base_size] @ (at_zero[o] - at_zero[base])
             for o in others
+            if form.constants
         }
         for feature, name in enumerate(self.features):
             if design.personal[feature]:
@@ -106,20 +106,76 @@ class PlainLogit:
             rows["payment"] = unit[-1] / form.max_payment
         return list(rows), np.array(list(rows.values()))
 
-    def _check_terms(self, choices: Choices) -> None:
-        """Raise if the data cannot tell the terms apart."""
-        information = likelihood(self.design, choices)(np.zeros(self.design.size)).expansion.precision
-        sizes, directions = np.linalg.eigh(information / choices.counts.sum())
-        if sizes[0] < 1e-10:
-            involved = self._names_along(directions[:, 0])
-            problem = "does not vary" if len(involved) == 1 else "are collinear: one follows from the others"
+    def _maximum(self, choices: Choices) -> tuple[Mode, Posterior]:
+        design = self.design
+        reached, found = _rough_fit(design, choices), None
+        for strength in (_RIDGE, _LEAST_RIDGE):
+            ridge = _ridge(design, strength)
+            with contextlib.suppress(np.linalg.LinAlgError):
+                mode = maximise(design, choices, ridge, reached)
+                reached, root = mode.parameters, inverse_root(mode.expansion.plus(ridge).precision)
+                found = mode, Posterior.gaussian(mode.expansion.plus(ridge))
+                if np.linalg.norm(root, axis=1).max() < _LOOSE:
+                    break
+            if strength == _RIDGE:
+                require_a_finite_fit(design, choices, self._parameter_names(), self.options, reached)
+        if found is None:
             raise IncentivaError(
-                f"{' and '.join(involved)} {problem}, so its effect cannot be fitted. Leave it out"
+                "a plain logit cannot be fitted, since some cells are too far from all others: "
+                "correct them, or leave their rows out with --where"
             )
+        return found
 
-    def _names_along(self, direction: Floats) -> list[str]:
-        # Terms are listed in another order than parameters, and constants mix with all of them.
-        names, matrix = self.terms()
-        constants = self.design.blocks.constants.stop
-        slots = [row if row < constants else np.abs(matrix[row]).argmax() for row in range(len(names))]
-        return [repr(name) for name, slot in zip(names, slots) if abs(direction[slot]) > 0.05]
+    def _sandwich_root(self, choices: Choices, sampling: Sampling) -> Floats:
+        """With the factor G / (G - 1) for G clusters, or people, as Stata has it."""
+        size, clusters = self.design.size, sampling.clusters
+        groups = round(choices.sizes.sum()) if clusters is None else int(clusters.max()) + 1
+        if groups <= size:
+            raise IncentivaError(
+                f"{sampling.errors} errors need more {'choices' if clusters is None else 'clusters'} than the "
+                f"model's {size} terms, and there are {groups}"
+            )
+        meat, sums, done = np.zeros((size, size)), np.zeros((0 if clusters is None else groups, size)), 0
+        for scores in row_scores(self.design, choices, self.posterior.centre):
+            rows, done = slice(done, done + len(scores)), done + len(scores)
+            if clusters is not None:
+                np.add.at(sums, clusters[rows], scores)
+            else:
+                # A row with a count holds the sum of that many people's equal scores.
+                meat += scores.T @ (scores / choices.sizes[rows, None] if sampling.counts else scores)
+        root = self.posterior.root
+        sizes, directions = np.linalg.eigh(root.T @ (meat + sums.T @ sums) @ root * groups / (groups - 1))
+        return root @ (directions * np.sqrt(sizes.clip(0))) @ directions.T
+
+    def _parameter_names(self) -> list[str]:
+        form, others = self.design.form, self.options[1:]
+        features = list(zip(self.features, self.design.personal))
+        return [
+            *(f"constant of {option}" for option in others if form.constants),
+            *(name for name, is_personal in features if not is_personal),
+            *(f"{name} on {option}" for name, is_personal in features if is_personal for option in others),
+            *["any payment"] * (form.response == "jump"),
+            *["payment"] * (not self.design.pays_through_cost),
+        ]
+
+
+def _ridge(design: Design, strength: float) -> Quadratic:
+    return Quadratic(strength * np.eye(design.size), np.zeros(design.size))
+
+
+def _rough_fit(design: Design, choices: Choices) -> Floats:
+    """Where to start. From zero, a wild cell holds its weight back for dozens of steps."""
+    people, zero = choices.people, np.zeros(design.size)
+    is_far = (np.abs(people.features - design.centres) > _WILD * design.scales) & people.available[:, :, None]
+    is_tame = np.ones(people.size, bool)
+    for cells in (is_far, choices.payments > _WILD * design.form.max_payment):
+        is_tame[np.flatnonzero(cells) // max(cells[0].size, 1)] = False
+    if not is_tame.any() or (is_tame.all() and people.size < 2 * _ROUGH_ROWS):
+        return zero
+    some = choices.take(np.flatnonzero(is_tame)[:: people.size // _ROUGH_ROWS + 1])
+    rough = maximise(design, some, _ridge(design, _ROUGH_RIDGE), tolerance=1e-3).parameters
+    if is_tame.all():
+        return rough
+    # Wild cells that speak against the rest pull their weight to nearly zero.
+    wild = likelihood(design, choices.take(~is_tame))
+    return rough if wild(rough).log_likelihood >= wild(zero).log_likelihood else zero

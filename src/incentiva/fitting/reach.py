@@ -1,9 +1,13 @@
-"""How large a payment some past choices can speak of."""
+"""How large a payment some past choices can speak of, and a guess at what larger ones do."""
+
+from typing import NamedTuple
 
 import numpy as np
 
-from incentiva.choice.data import Choices
+from incentiva.choice.belief import Utility
+from incentiva.choice.data import Choices, People
 from incentiva.choice.outliers import fences
+from incentiva.core.contracts import Floats, Ints
 
 # The flexible curve has few knots, so it goes only a little past what was tried, whatever `max_payment` allows.
 _HEADROOM = 1.5
@@ -11,12 +15,30 @@ _HEADROOM = 1.5
 _MOST_REPEATS = 30
 
 
+class Continued(NamedTuple):
+    """A utility whose curves go on beyond `ceiling` at the slope of their upper half, where they would be flat."""
+
+    utility: Utility
+    ceiling: float
+
+    def effects(self, people: People, parameters: Floats, draws: Ints) -> tuple[Floats, Floats]:
+        return self.utility.effects(people, parameters, draws)
+
+    def curves(self, parameters: Floats, payments: Floats) -> Floats:
+        slopes = np.diff(self.utility.curves(parameters, self.ceiling * np.array([0.5, 1])))[..., 0]
+        excess = np.maximum(payments / self.ceiling - 1, 0)
+        return self.utility.curves(parameters, payments) + np.multiply.outer(2 * slopes, excess)
+
+    def feature_weights(self, people: People, parameters: Floats) -> dict[int, Floats]:
+        return self.utility.feature_weights(people, parameters)
+
+
 def largest_payment(choices: Choices, cost: int) -> float:
     """The largest that is not suspect or, where none was made, a high cost."""
     rows, options = np.nonzero(choices.payments)
     if len(rows):
         paid = choices.payments[rows, options].repeat(
-            np.minimum(choices.sizes[rows], _MOST_REPEATS).astype(int)
+            np.ceil(choices.sizes[rows]).clip(max=_MOST_REPEATS).astype(int)
         )
         return min(float(paid.max()), fences(paid)[1])
     if cost < 0:

@@ -16,9 +16,10 @@ from incentiva.core.contracts import Floats
 from incentiva.core.errors import IncentivaError
 from incentiva.core.names import plain
 from incentiva.core.validation import by_option, floats
-from incentiva.fitting.layouts import Long, TableLayout, Wide, column_names
+from incentiva.fitting.layouts import Long, TableLayout, Wide
 from incentiva.fitting.menus import Schema
 from incentiva.fitting.source import MemorySource, Source
+from incentiva.fitting.wide_names import aliases_of, column_names
 from incentiva.io.forking import refuse_after_fork
 from incentiva.io.tables import TableSource, read_table
 
@@ -59,15 +60,14 @@ def open_list(
     dates, decimal = reading.get("dates") or schema.dates, reading.get("decimal")
     if isinstance(table, str | os.PathLike):
         sheet, encoding = reading.get("sheet"), reading.get("encoding")
-        expect = [schema.person, schema.option] if schema.is_long else []
+        expect = [schema.option] if schema.is_long else []
         read = read_table(table, expect, decimal=decimal, sheet=sheet, encoding=encoding)
         source = Source(read, schema.derive, dates)
     else:
         lone = [*numbers, schema.available or "available"]
-        own = [
-            c for name in (*features, *lone) for option in schema.options for c in column_names(option, name)
-        ]
-        keys = [schema.person, schema.option] * (schema.is_long is not False)
+        aliases = [alias for each in aliases_of(schema.options).values() for alias in each]
+        own = [c for name in (*features, *lone) for alias in aliases for c in column_names(alias, name)]
+        keys = [schema.person, *schema.person.split(","), schema.option] * (schema.is_long is not False)
         source = MemorySource(table, [*lone, *own, *keys], schema.derive, dates, decimal)
     if schema.is_long or (schema.is_long is None and schema.option in source):
         return Long(source, schema.options, schema.person, schema.option)

@@ -1,6 +1,6 @@
 """A table's columns, with some worked out from the others."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 import polars as pl
@@ -9,11 +9,16 @@ from incentiva.core.columns import Column
 from incentiva.core.contracts import Floats, Ints
 from incentiva.core.errors import IncentivaError
 from incentiva.core.names import PADDING, plain
+from incentiva.fitting.formulas import asks_about_blanks, names_in, parsed, unworkable
 from incentiva.io.tables import Table, read_features, table_features
 from incentiva.io.tables.cells import Cells, cells_from
 from incentiva.io.tables.memory import IN_MEMORY, InMemory, checked_columns, named_columns
+from incentiva.io.tables.numerals import MISSING
 from incentiva.io.tables.reading import require_rows
 from incentiva.io.tables.table import Sheet
+
+# Among labels, "none" is usually one of them.
+_BLANK_TEXTS = [text for text in MISSING if text != "none"]
 
 
 class Source:
@@ -22,10 +27,22 @@ class Source:
     def __init__(self, table: Table, derive: Mapping[str, str], dates: str | None = None) -> None:
         self.table, self.dates = table, dates
         self._formulas = [(plain(name), formula) for name, formula in derive.items()]
+        self._spellings = {plain(name): name for name in (*derive, *table.columns)}
         self._derived: dict[int, Floats] = {}
 
     def __contains__(self, name: str) -> bool:
         return self._formula_of(name) is not None or name in self.table
+
+    @property
+    def headers(self) -> list[str]:
+        return list(self._spellings.values())
+
+    def header(self, name: str) -> str:
+        """As the table or the formula spells it."""
+        return self._spellings.get(plain(name), name)
+
+    def is_derived(self, name: str) -> bool:
+        return self._formula_of(name) is not None
 
     @property
     def row_numbers(self) -> Ints:
@@ -38,7 +55,7 @@ class Source:
         if place is None:
             return self.table.numbers(name, blank_ok=True)
         if place not in self._derived:
-            numbers = self._evaluate(self._formulas[place][1], pl.Float64, place).to_numpy()
+            numbers = self._evaluate(self._formulas[place][1], place).to_numpy()
             self._derived[place] = np.where(np.isfinite(numbers), numbers, np.nan)
         return self._derived[place]
 
@@ -48,7 +65,13 @@ class Source:
         return [columns[name] if name in columns else Column(self.numbers(name)) for name in names]
 
     def meets(self, condition: str) -> np.ndarray:
-        return self._evaluate(condition, pl.Boolean, 0).fill_null(False).to_numpy()
+        """It sees the table's own columns as they were written, and those that formulas add."""
+        truths = self._evaluate(condition, None).fill_null(0).to_numpy()
+        if not np.isin(truths, (0, 1)).all():
+            raise unworkable(
+                condition, "it gives numbers, and not yes or no. Compare it with something, as in x > 0"
+            )
+        return truths == 1
 
     def _written(self, names: Sequence[str]) -> tuple[Column, ...]:
         return table_features(self.table, names, dates=self.dates)
@@ -57,19 +80,28 @@ class Source:
         places = [place for place, (own, _) in enumerate(self._formulas[:before]) if own == plain(name)]
         return places[-1] if places else None
 
-    def _evaluate(self, formula: str, kind: type[pl.DataType], before: int) -> pl.Series:
+    def _evaluate(self, formula: str, before: int | None) -> pl.Series:
+        expression, frame = parsed(formula), pl.DataFrame({" rows": np.arange(len(self.table))})
+        for name in names_in(formula):
+            seen = 0 if before is None and name in self.table else before
+            if self._formula_of(name, seen) is None and not self.table.is_numeric(name):
+                column = self.table.text(name)
+            else:
+                column = pl.Series(self.numbers(name, seen), nan_to_null=True)
+            frame = frame.with_columns(column.alias(name))
+
+        def result(cells: pl.DataFrame) -> pl.Series:
+            return cells.with_columns(expression.cast(pl.Float64).alias(" result"))[" result"]
+
         try:
-            expression = pl.sql_expr(formula)
-            frame = pl.DataFrame({" rows": np.arange(len(self.table))})
-            for name in set(expression.meta.root_names()):
-                if self._formula_of(name, before) is None and not self.table.is_numeric(name):
-                    column = self.table.text(name)
-                else:
-                    column = pl.Series(self.numbers(name, before), nan_to_null=True)
-                frame = frame.with_columns(column.alias(name))
-            return frame.with_columns(expression.cast(kind).alias(" result"))[" result"]
+            if not asks_about_blanks(formula):
+                return result(frame)
+            # Blank text is null. Where that leaves the answer open, as in g <> 'a', it is text like any other.
+            text = pl.col(pl.String)
+            with_nulls = frame.with_columns(pl.when(~text.str.to_lowercase().is_in(_BLANK_TEXTS)).then(text))
+            return result(with_nulls).fill_null(result(frame))
         except pl.exceptions.PolarsError as error:
-            raise IncentivaError(f"cannot work out {formula!r}: {str(error).splitlines()[0]}") from None
+            raise unworkable(formula, error) from None
 
 
 class MemorySource(Source):
@@ -85,7 +117,7 @@ class MemorySource(Source):
     ) -> None:
         if not (found := named_columns(data)):
             raise IncentivaError(f"{IN_MEMORY} is empty")
-        wanted = set(map(plain, [*as_text, *_names_in(derive.values())]))
+        wanted = set(map(plain, [*as_text, *(name for each in derive.values() for name in names_in(each))]))
         kept = dict(checked_columns(IN_MEMORY, [found[0], *(c for c in found[1:] if plain(c[0]) in wanted)]))
         size = len(kept[found[0][0]])
         unread = Cells(pl.repeat("", size, eager=True))
@@ -102,7 +134,3 @@ class MemorySource(Source):
                 f"{names[0]} has {size:,} cells, but {self.table.columns[0]} has {len(self.table):,}"
             )
         return columns
-
-
-def _names_in(formulas: Collection[str]) -> list[str]:
-    return [name for formula in formulas for name in pl.sql_expr(formula).meta.root_names()]
