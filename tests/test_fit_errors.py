@@ -98,7 +98,7 @@ def test_counts_are_so_many_people(settings):
 
 
 def test_sampling_weights_move_the_flexible_fit_and_add_no_data():
-    table = panel(2000).with_columns(w=1e6 * (1 + 3 * pl.col("choice")))
+    table = panel().with_columns(w=1e6 * (1 + 3 * pl.col("choice")))
     even, weighted = (inc.fit(table, weights=name).estimates(payments=[1]) for name in (None, "w"))
     odds = [share / (1 - share) for share in (each.take_up.estimate[1, 0] for each in (even, weighted))]
     assert odds[1] / odds[0] == pytest.approx(4, rel=0.15)
@@ -150,6 +150,17 @@ def test_wild_cells_that_agree_with_the_rest_change_nothing(wild, rows):
     assert figures(inc.fit(pl.concat([table, extra]), **PLAIN)) == pytest.approx(
         figures(inc.fit(table, **PLAIN)), rel=1e-5
     )
+
+
+def test_a_wild_cell_that_disagrees_leaves_another_wild_columns_weight():
+    table = panel().with_columns(z=pl.col("k") - 1.0 + pl.col("choice"))
+    against = table.head(1).with_columns(z=1e6, choice=pl.lit(0, pl.Int64))
+    agreeing = table.head(1).with_columns(x=1e18, choice=pl.lit(1, pl.Int64))
+    one, both = (
+        inc.fit(pl.concat([table, *extra]), features=["x", "z"], model="logit")
+        for extra in ([against], [against, agreeing])
+    )
+    assert figures(both) == pytest.approx(figures(one), rel=1e-4)
 
 
 def test_a_wild_cell_that_disagrees_gives_the_true_maximum():

@@ -152,10 +152,11 @@ def test_a_skewed_feature_gets_its_weight(deviation):
     rng = np.random.default_rng(0)
     payment, spend = rng.integers(0, 4, 3000), rng.lognormal(3, deviation, 3000)
     chosen = 1 * (rng.random(3000) < expit(-2 + 0.7 * payment + 0.03 * spend))
-    weights = inc.fit(
-        {"payment": payment, "spend": spend, "choice": chosen}, features=["spend"]
-    ).coefficients()
-    assert [weight.estimate for weight in weights.values()] == pytest.approx([-2, 0.03, 0.7], rel=0.15)
+    fit = inc.fit({"payment": payment, "spend": spend, "choice": chosen}, features=["spend"])
+    assert fit.coefficient_table()["estimate"].to_list() == pytest.approx([-2, 0.03, 0.7], rel=0.15)
+    amounts = np.linspace(0, 3, 61)
+    best = amounts[(expit(-2 + 0.7 * amounts + 0.03 * spend[:, None]) * (6 - amounts)).argmax(axis=1)]
+    assert fit.estimates([0, 6]).best_offer.estimate[1] == pytest.approx(best.mean(), rel=0.15)
 
 
 @pytest.mark.parametrize("model", ["flexible", "logit"])

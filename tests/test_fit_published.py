@@ -44,7 +44,6 @@ def fitted(command, monkeypatch):
         ("numbered-wide.csv --cost cost --feature time --no-constants", {"cost": -0.49563, "time": -0.27459}),
         ("float-marks-long.csv --feature time", TRIPS),
         ("two-column-id.csv --feature time --person resp,task", TRIPS),
-        ("two-column-id.csv --feature time --id resp --id task", TRIPS),
         (
             "float-marks-wide.csv --model logit",
             {"constant of 1": -0.84057, "payment": 0.48773, "log_likelihood": -196.642},
@@ -67,9 +66,11 @@ def test_the_default_model_is_near_the_logit_despite_a_placeholder(fitted):
     assert "score is 999 in row 3" in " ".join(found["notes"])
 
 
-def test_the_commands_say_which_columns_they_used_and_write_the_coefficients(command):
+def test_the_commands_say_which_columns_they_used_and_write_the_coefficients(command, fitted):
     table = FILES / "two-column-id.csv"
-    printed = command("fit", table, "--id", "resp,task", "--coefficients", "weights.csv", "--level", 0.95)
+    printed = command(
+        "fit", table, "--id", "resp", "--id", "task", "--coefficients", "weights.csv", "--level", 0.95
+    )
     assert "person: resp, task" in printed and "not used: time" in printed and "95% from" in printed
     written = pl.read_csv("weights.csv")
     assert written.columns == ["term", "estimate", "std_error", "z", "p_value", "low", "high"]

@@ -84,7 +84,7 @@ class Design:
         ) * mask
         scales = np.sqrt(np.einsum("fjn,fjn->f", within, within) / max(mask.sum(), 1))
         sizes = np.abs(centres).max(axis=0)
-        scales = np.where(scales > 1e-9 * sizes, scales, np.where(sizes > 0, sizes, 1.0))
+        scales = np.where(scales > 1e-12 * sizes, scales, np.where(sizes > 0, sizes, 1.0))
         return Design(form, centres, scales, personal)
 
     @functools.cached_property

@@ -121,7 +121,11 @@ class Fit(Fitted):
         payable: Iterable[str | int] | None,
     ) -> BestOffers:
         """`best_offers`, for a list that has been read."""
-        return best_offers_of(self, layout, menus, values, amounts, step, payable)
+        personal = Worth.of(values, self.options).personal(lambda name: layout.values(name, 0.0, False, True))
+        menus = menus._replace(people=menus.people._replace(values=personal))
+        return best_offers_of(
+            self, self.belief(values, amounts, step, personal), menus, self.payable(payable)
+        )
 
     def refit(self, response: str) -> "Fit":
         return dataclasses.replace(self, form=self.form._replace(response=response))

@@ -140,37 +140,22 @@ def fit(
     overlooked = unused_weights(uses.unused, asked)
     for name in (payment or "payment", available or "available") if isinstance(layout, Wide) else ():
         overlooked += near_misses(layout, name, uses.unused)
-    if max_payment is None:
-        max_payment = choices.payments.max() or largest_payment(choices, 0 if cost else -1)
-    elif positive("max_payment", max_payment) < choices.payments.max():
-        raise IncentivaError(
-            f"max_payment ({max_payment:g}) is below the largest payment made ({choices.payments.max():g})"
-        )
-    form = Form(len(labels), len(names), float(max_payment), response, 0 if cost else None, bool(constants))
-    fitted = _fitted(
-        FitFile(
-            form._replace(payment_as_cut=bool(payment_as_cut) or not choices.payments.any()),
-            choices if worth or sampling.errors != "classical" else Choices.gathered([choices]),
-            labels,
-            names,
-            0 if base is None else _base(str(base), labels, layout),
-            Schema(
-                layout.options,
-                isinstance(layout, Long),
-                person,
-                option,
-                available,
-                dict(derive or {}),
-                dates,
-                period,
-            ),
-            {name: cells[kept] for name, cells in worth.items()},
-            [*model_notes, *notes, *overlooked],
-            assignment,
-            sampling,
-            uses,
-        )
+    most, price = _most_payment(max_payment, choices, 0 if cost else -1), 0 if cost else None
+    is_cut, is_long = bool(payment_as_cut) or not choices.payments.any(), isinstance(layout, Long)
+    parts = FitFile(
+        Form(len(labels), len(names), most, response, price, bool(constants), is_cut),
+        choices if worth or sampling.errors != "classical" else Choices.gathered([choices]),
+        labels,
+        names,
+        0 if base is None else _base(str(base), labels, layout),
+        Schema(layout.options, is_long, person, option, available, dict(derive or {}), dates, period),
+        {name: cells[kept] for name, cells in worth.items()},
+        [*model_notes, *notes, *overlooked],
+        assignment,
+        sampling,
+        uses,
     )
+    fitted = _fitted(parts)
     for warning in overlooked:
         notify(warning)
     fitted.warn(notify)
@@ -187,6 +172,15 @@ def _fitted(parts: FitFile) -> Fit:
     note = "the payments cannot be given a weight of their own, so a payment is taken as a cut in the cost"
     form = parts.form._replace(payment_as_cut=True)
     return Fit(*parts._replace(form=form, reading_notes=[*parts.reading_notes, note]))
+
+
+def _most_payment(given: float | None, choices: Choices, cost: int) -> float:
+    largest = float(choices.payments.max())
+    if given is None:
+        return largest or largest_payment(choices, cost)
+    if positive("max_payment", given) < largest:
+        raise IncentivaError(f"max_payment ({given:g}) is below the largest payment made ({largest:g})")
+    return float(given)
 
 
 def _listed(names: Sequence[str]) -> list[str]:

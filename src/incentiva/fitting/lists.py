@@ -1,10 +1,10 @@
 """Apply a fit to a new list of people."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
-from numpy.typing import ArrayLike
 
+from incentiva.choice.belief import Belief
 from incentiva.choice.data import People
 from incentiva.choice.worth import Values, Worth
 from incentiva.core.contracts import Floats
@@ -68,21 +68,10 @@ def take_up_of(fit: Fitted, menus: Menus, offer: Payments) -> Floats:
     return np.concatenate([belief.take_up(people, payments[rows])[0] for rows, people in _pieces(fit, menus)])
 
 
-def best_offers_of(
-    fit: Fitted,
-    layout: TableLayout,
-    menus: Menus,
-    values: Values,
-    amounts: ArrayLike | None,
-    step: float | None,
-    payable: Iterable[str | int] | None,
-) -> BestOffers:
-    personal = Worth.of(values, fit.options).personal(lambda name: layout.values(name, 0.0, False, True))
-    belief = fit.belief(values, amounts, step, personal)
+def best_offers_of(fit: Fitted, belief: Belief, menus: Menus, payable: np.ndarray) -> BestOffers:
     for note in fit.notes_on_offers(belief.levels[-1]):
         LOG.warning(note)
-    menus = menus._replace(people=menus.people._replace(values=personal))
-    parts = [best_for(belief, people, fit.payable(payable)) for _, people in _pieces(fit, menus)]
+    parts = [best_for(belief, people, payable) for _, people in _pieces(fit, menus)]
     return BestOffers._make([*map(np.concatenate, zip(*(part[:-1] for part in parts))), fit.assumes])
 
 

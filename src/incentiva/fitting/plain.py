@@ -11,7 +11,6 @@ from incentiva.choice.design import Design, Form
 from incentiva.choice.logit import Mode, Quadratic, likelihood, maximise, row_scores
 from incentiva.choice.posterior import Posterior
 from incentiva.choice.seasons import periods_of
-from incentiva.choice.selection import inverse_root
 from incentiva.core.contracts import Floats, Ints
 from incentiva.core.errors import IncentivaError
 from incentiva.fitting.flags import Flags
@@ -27,6 +26,8 @@ _LEAST_RIDGE = 1e-14
 _LOOSE = 100.0
 # A rough fit to this many rows, without those that have a term this far out, saves most of the steps on them all.
 _ROUGH_ROWS, _WILD, _ROUGH_RIDGE = 20_000, 1e3, 1e-2
+# A row whose gradient is below this is fitted perfectly, and a rough weight above this may be running off.
+_NO_PULL, _STEEP = 1e-6, 4.0
 
 
 class Coefficient(NamedTuple):
@@ -107,18 +108,20 @@ class PlainLogit:
         return list(rows), np.array(list(rows.values()))
 
     def _maximum(self, choices: Choices) -> tuple[Mode, Posterior]:
-        design = self.design
+        design, names = self.design, self._parameter_names()
         reached, found = _rough_fit(design, choices), None
+        # The search for a maximum that does not exist is long, so on a first sign of that the check comes first.
+        if is_checked := np.abs(reached).max() > _STEEP:
+            require_a_finite_fit(design, choices, names, self.options, reached)
         for strength in (_RIDGE, _LEAST_RIDGE):
             ridge = _ridge(design, strength)
             with contextlib.suppress(np.linalg.LinAlgError):
                 mode = maximise(design, choices, ridge, reached)
-                reached, root = mode.parameters, inverse_root(mode.expansion.plus(ridge).precision)
-                found = mode, Posterior.gaussian(mode.expansion.plus(ridge))
-                if np.linalg.norm(root, axis=1).max() < _LOOSE:
+                reached, found = mode.parameters, (mode, Posterior.gaussian(mode.expansion.plus(ridge)))
+                if np.linalg.norm(found[1].root, axis=1).max() < _LOOSE:
                     break
-            if strength == _RIDGE:
-                require_a_finite_fit(design, choices, self._parameter_names(), self.options, reached)
+            if strength == _RIDGE and not is_checked:
+                require_a_finite_fit(design, choices, names, self.options, reached)
         if found is None:
             raise IncentivaError(
                 "a plain logit cannot be fitted, since some cells are too far from all others: "
@@ -176,6 +179,13 @@ def _rough_fit(design: Design, choices: Choices) -> Floats:
     rough = maximise(design, some, _ridge(design, _ROUGH_RIDGE), tolerance=1e-3).parameters
     if is_tame.all():
         return rough
-    # Wild cells that speak against the rest pull their weight to nearly zero.
-    wild = likelihood(design, choices.take(~is_tame))
-    return rough if wild(rough).log_likelihood >= wild(zero).log_likelihood else zero
+    wild = choices.take(~is_tame)
+    is_foreseen = np.concatenate(
+        [np.abs(each).max(axis=1) < _NO_PULL for each in row_scores(design, wild, rough)]
+    )
+    if is_foreseen.all():
+        return rough
+    # Wild cells that speak against the rest pull their own weights to nearly zero, and leave the others.
+    rest = Choices.joined([some, wild.take(~is_foreseen)])
+    rough, of_wild = maximise(design, rest, _ridge(design, _ROUGH_RIDGE)).parameters, likelihood(design, wild)
+    return rough if of_wild(rough).log_likelihood >= of_wild(zero).log_likelihood else zero
