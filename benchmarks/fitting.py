@@ -215,7 +215,11 @@ def clustered_coverage(runs: int = 200) -> None:
         amounts = np.linspace(0, 4, 401)
         best = amounts[(expit(-2 + 0.8 * amounts) * (4 - amounts)).argmax()]
         for cluster in covered:
-            _, low, high = inc.fit(table, model="logit", cluster=cluster).estimates([0, 4]).best_offer
+            _, low, high = (
+                inc.fit(table, model="logit", cluster=cluster, notify=lambda _: None)
+                .estimates([0, 4])
+                .best_offer
+            )
             covered[cluster] += low[1] <= best <= high[1]
     report("90% intervals of the best offer that cover", 100 * covered[None] / runs, "%")
     report("  with clustered errors", 100 * covered["who"] / runs, "%", at_least=85, at_most=95)

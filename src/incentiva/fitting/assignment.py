@@ -251,7 +251,8 @@ def _doubts(found: Followed, reading: _Reading) -> list[str]:
         return [
             f"{opening} The fit does not allow for {_listed(found.others)}, so it credits the payment with "
             f"differences between people, and the best offer may be far off. {_REMEDY}. Failing that, name all that "
-            "guided the offers with --feature, or with --period if it is time"
+            "guided the offers with --feature, or with --period if it is time. If whole groups were "
+            "randomised, name their column with --cluster"
         ]
     return [
         f"{opening} The fit allows for its features, but if anything else guided the offers, or some people never "
