@@ -110,10 +110,12 @@ class Wide:
             if column:
                 values[:, option] = self.source.numbers(column)
         if any(own) and not all(own) and not may_lack:
-            missing = f"{list(self.options)[own.index(None)]}_{name}"
+            lacking = list(self.options)[own.index(None)]
+            missing = f"{lacking}_{name}"
             raise IncentivaError(
                 f"there is no column {missing} beside {', '.join(filter(None, own))}. "
-                f'If that option has none, add --set "{missing} = 0"'
+                f'If the option {lacking!r} has none, add --set "{missing} = 0". '
+                "If it is a slip among the choices, --options lists the real ones and finds its rows"
             )
         if not any(own):
             if of_an_option and len(self.options) != 2:
