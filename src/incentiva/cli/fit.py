@@ -4,16 +4,10 @@ from __future__ import annotations
 
 import argparse
 import json
-from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING, TypedDict
+from typing import TypedDict
 
 from incentiva.cli.text import say, warn
 from incentiva.core.errors import IncentivaError
-
-if TYPE_CHECKING:
-    from incentiva.choice.estimates import Estimates
-    from incentiva.fitting.fit import Fit
-    from incentiva.fitting.responders import Responders
 
 _COLUMNS = (
     "choice",
@@ -38,8 +32,6 @@ _PASSED = (
     "constants",
     "payment_as_cut",
 )
-_HEADERS = ["estimate", "90% from", "to"]
-_CURVE_POINTS_SHOWN = (0, 4, 11, 21, 41, 61)
 
 
 class TableOptions(TypedDict):
@@ -261,6 +253,7 @@ def _pairs(texts: list[str], default_name: str | None = None) -> dict[str, str]:
 
 def _fit(options: argparse.Namespace) -> None:
     from incentiva.choice.worth import Worth
+    from incentiva.cli.fit_output import estimates_as_data, print_estimates, print_responders, print_weights
     from incentiva.fitting.history import fit
     from incentiva.io.files import user_path
     from incentiva.io.outputs import check_output, make_folder, save
@@ -316,114 +309,21 @@ def _fit(options: argparse.Namespace) -> None:
     files = {folder / "fit.npz": model.to_bytes()} | figures
     files |= {table_file: frame_bytes(table_file, table)} if table_file else {}
     if not options.json:
-        _print_weights(model, options.level)
-        _print_estimates(model, estimates, shown, with_best=bool(values))
+        print_weights(model, options.level)
+        print_estimates(model, estimates, shown, with_best=bool(values))
         say(f"\n{model.assumes}" + " See the warning above." * bool(model.warnings))
         if responders:
-            _print_responders(responders)
+            print_responders(responders)
         notes = [note for note in estimates.notes if note not in warned]
         for note in [*notes, *([] if values else ["give --value to see the best offer"])]:
             say(f"Note: {note}.")
     make_folder(folder)
     save(files)
     if options.json:
-        found = {**model.to_dict(options.level), **_estimates_as_data(model, estimates, shown, bool(values))}
+        found = {**model.to_dict(options.level), **estimates_as_data(model, estimates, shown, bool(values))}
         print(json.dumps(found | {"files": list(map(str, files))}, indent=2))
         return
     say(f"\nThe {'figures are' if len(figures) > 1 else 'figure is'} {' and '.join(map(str, figures))}.")
     if table_file:
         say(f"The coefficients are in {table_file}.")
     say(f"`incentiva score`, a principal or a scenario can start from {folder / 'fit.npz'}.")
-
-
-def _estimates_as_data(
-    model: Fit, estimates: Estimates, shown: dict[int, str], with_best: bool
-) -> dict[str, object]:
-    def interval(numbers: Iterable[float]) -> dict[str, float]:
-        return dict(zip(("estimate", "low", "high"), map(float, numbers)))
-
-    return {
-        "take_up": [
-            {"option": name, "payment": float(payment)}
-            | interval(bound[option, point] for bound in estimates.take_up)
-            for option, name in shown.items()
-            for point, payment in enumerate(estimates.payments)
-        ],
-        "best_offer": {
-            name: interval(bound[option] for bound in estimates.best_offer)
-            for option, name in shown.items()
-            if with_best
-        },
-        "money_values": {name: interval(numbers) for name, numbers in _money_values(model, estimates, "{}")},
-        "notes": [note for note in estimates.notes if note not in model.warnings],
-    }
-
-
-def _money_values(model: Fit, estimates: Estimates, of_options: str) -> Iterator[tuple[str, Iterable[float]]]:
-    """`of_options` words the name of a feature of the options."""
-    for feature, interval in estimates.money_values.items():
-        name = model.features[feature]
-        if interval.estimate.ndim:
-            for place, (option, *numbers) in enumerate(zip(model.options, *interval)):
-                if place != model.base:
-                    yield f"{name} on {option}", numbers
-        elif feature != model.form.cost:
-            yield of_options.format(name), map(float, interval)
-
-
-def _row(label: str, numbers: Iterable[float], form: str) -> list[str]:
-    return [label, *(format(number, form) for number in numbers)]
-
-
-def _print_weights(model: Fit, level: float) -> None:
-    from incentiva.fitting.jump import jump_at_zero
-
-    for line in model.summary(level).splitlines():
-        say(line)
-    if model.choices.batches.any():
-        say(
-            f"\nThe column {model.schema.period} says when each offer was made. The baseline may move with it, "
-            "and the estimates describe the last period."
-        )
-    if jump := jump_at_zero(model):
-        say(
-            f"\nThere is {'a' if jump.is_clear else 'no clear'} jump at zero: a term for any payment "
-            f"({jump.size:.3f}) adds {jump.gain:.1f} to a plain logit's log-likelihood."
-        )
-
-
-def _print_estimates(model: Fit, estimates: Estimates, shown: dict[int, str], with_best: bool) -> None:
-    from incentiva.cli.terminal import print_table
-
-    rows = []
-    for option, name in shown.items():
-        for point in _CURVE_POINTS_SHOWN:
-            curve = (100 * bound[option, point] for bound in estimates.take_up)
-            rows.append(
-                _row(f"Take-up of {name} at a payment of {estimates.payments[point]:.4g}, %", curve, ".1f")
-            )
-        if with_best:
-            label = f"Best offer on {name}" + ", on average" * bool(model.features or model.value_columns)
-            rows.append(_row(label, (bound[option] for bound in estimates.best_offer), ".4g"))
-    for name, numbers in _money_values(model, estimates, "one unit of {}"):
-        rows.append(_row(f"Money value of {name}", numbers, ".4g"))
-    say()
-    print_table("", ["", *_HEADERS], rows)
-
-
-def _print_responders(responders: Responders) -> None:
-    from incentiva.cli.terminal import print_table
-
-    groups = [("", responders.everyone)]
-    for each in responders.differences:
-        name = each.feature + f" ({each.hidden:,} levels in between not shown)" * bool(each.hidden)
-        groups += [("" if place else name, segment) for place, segment in enumerate(each.segments)]
-    rows = [[name, *_row(label, (100 * n for n in numbers), ".1f")] for name, (label, *numbers) in groups]
-    say()
-    print_table(
-        f"Who responds to {responders.payment:.4g} on {responders.option}",
-        ["feature", "group", "% of people", "take-up unpaid, %", "extra, points", *_HEADERS[1:]],
-        rows,
-        text_columns=2,
-    )
-    say("\n" + "\n".join(responders.findings()))
