@@ -30,14 +30,13 @@ class CampaignAccess:
         self._database, self._notify = Database(db, wait, notify), notify
         self._files = CampaignFiles(self._database)
         self._who: str | None = None
-        self._unlogged: list[tuple[str, str | None]] = []
         with self._ledger(Access.READ, uses_polars=False):
             pass
 
-    def signed(self, who: str, event: str | None = None, detail: str | None = None) -> Self:
-        """The same campaign, with `who` beside the events that it logs. `event` is logged with its first change."""
+    def signed(self, who: str) -> Self:
+        """The same campaign, with `who` beside the events that it logs."""
         other = copy.copy(self)
-        other._who, other._unlogged = who, [(event, detail)] if event else []
+        other._who = who
         return other
 
     def _learn(self) -> None:
@@ -90,8 +89,6 @@ class CampaignAccess:
                     ledger = Ledger(connection, may_write=access is Access.WRITE)
                     ledger.who = self._who
                     yield ledger
-                    if ledger.may_write and self._unlogged:
-                        ledger.log(*self._unlogged.pop())
                     break
             refuse_after_fork()
             if upgrade(self._database) and not self._database.is_read_only:

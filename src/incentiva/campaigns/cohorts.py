@@ -8,7 +8,8 @@ import numpy as np
 import polars as pl
 
 from incentiva.campaigns.storage import schema
-from incentiva.campaigns.storage.ledger import UNKNOWN, Ledger, Record
+from incentiva.campaigns.storage.ledger import UNKNOWN, Ledger
+from incentiva.campaigns.storage.rows import Record
 from incentiva.core.contracts import Ints
 from incentiva.principals.population.waiting import COHORT_SIZE, MOST_MISSING
 

@@ -12,8 +12,8 @@ from incentiva.campaigns.identity import identities
 from incentiva.campaigns.ids import are_erased, offer_numbers
 from incentiva.campaigns.learning import state_version
 from incentiva.campaigns.money import UNIT, to_decimal, to_decimals
+from incentiva.campaigns.motives import is_modelled, reasons_of, why
 from incentiva.campaigns.past_models import Recalled, model_after, rank_before
-from incentiva.campaigns.reasons import Reason
 from incentiva.campaigns.settings import Settings
 from incentiva.campaigns.storage import schema
 from incentiva.campaigns.storage.ledger import OPEN, UNKNOWN, Ledger, Offers
@@ -29,18 +29,6 @@ from incentiva.fitting.scoring import best_for
 
 LEVEL = 0.9
 _MOST_OPTIONS, _MOST_AMOUNTS, _ROUND_AMOUNTS, _FEWEST_OTHERS = 5, 21, 10, 20
-_REASONS = {
-    Reason.EXPLORATION: "exploration",
-    Reason.PERSON_CAP: "person_cap",
-    Reason.RESTING: "min_gap",
-    Reason.BUDGET: "budget",
-}
-_CAUSES = {
-    "min_gap": "this person had an offer too recently (min_gap)",
-    "person_cap": "this person's cap left no room for more (person_cap)",
-    "budget": "the budget held it down",
-    "exploration": "it was a trial: the campaign varies some offers at random, to learn what works",
-}
 
 
 class Range(TypedDict):
@@ -107,7 +95,7 @@ def explain(ledger: Ledger, offer_id: str, *, now: bool = False) -> Explanation:
     withheld = np.array(row["withheld"].split(), np.int64) if row["withheld"] else None
     is_erased, reasons = (
         are_erased(offer.rows["person"])[0],
-        _reasons(settings, row["control"], row["reason"]),
+        reasons_of(settings, row["control"], row["reason"]),
     )
     result = Explanation(
         offer_id=ledger.ids_of(offer.rows)[0],
@@ -117,7 +105,7 @@ def explain(ledger: Ledger, offer_id: str, *, now: bool = False) -> Explanation:
         payments=_exact(settings, payments),
         choice=settings.options[choice] if choice >= 0 else None,
         paid=str(to_decimal(ledger.paid_for(offer)[0], settings.step)),
-        sentence=_sentence(settings, payments, withheld, reasons, batch, is_erased),
+        sentence=why(settings, payments, withheld, reasons, batch, is_erased),
         reasons=reasons,
         withheld=None if withheld is None else _exact(settings, withheld),
         probability=row["probability"],
@@ -144,7 +132,9 @@ def offers_to(ledger: Ledger, person: str) -> pl.DataFrame:
         history.refuse_lookalikes(names, offers.rows["person"], "it is not clear whose offers are meant")
     offers = offers.take((identities(offers.rows["person"], rule) == identities(names, rule)[0]).to_numpy())
     rows, outcomes = offers.rows, dict(enumerate(settings.options)) | {OPEN: None, UNKNOWN: None}
-    reasons = [", ".join(_reasons(settings, *each)) for each in rows.select("control", "reason").iter_rows()]
+    reasons = [
+        ", ".join(reasons_of(settings, *each)) for each in rows.select("control", "reason").iter_rows()
+    ]
     batches = pl.Series(ledger.of_batches(rows, "name").tolist(), dtype=pl.String)
     table = {"offer_id": ledger.ids_of(rows), "batch": batches, "time": ledger.times_of(rows)}
     for option, payments in zip(settings.options, offers.payments.T):
@@ -169,69 +159,9 @@ def _find(ledger: Ledger, offer_id: str) -> Offers:
     return offer
 
 
-def _reasons(settings: Settings, is_control: bool, flags: int | None) -> list[str]:
-    if flags is None:
-        return ["control" if is_control else "not_recorded"]
-    named = [name for flag, name in _REASONS.items() if flags & flag]
-    if is_control:
-        return ["control", *named]
-    return named or ["best_guess" if _is_modelled(settings) else "principal"]
-
-
-def _is_modelled(settings: Settings) -> bool:
-    """Whether the model of take-up is also what makes the offers."""
-    return settings.principal["type"] == "population"
-
-
 def _exact(settings: Settings, payments: Ints) -> dict[str, str]:
     on_menu = zip(settings.options, payments.tolist())
     return {option: str(to_decimal(units, settings.step)) for option, units in on_menu if units >= 0}
-
-
-def _in_words(settings: Settings, payments: Ints) -> str:
-    paid = [option for option in np.argsort(-payments, kind="stable").tolist() if payments[option] > 0]
-    named = [
-        f"{settings.shown(payments[option])} on {settings.options[option]}" for option in paid[:_MOST_OPTIONS]
-    ]
-    rest = [f"payments on {len(paid) - len(named)} more"] * (len(paid) > len(named))
-    return " and ".join(named + rest) or "nothing"
-
-
-def _sentence(
-    settings: Settings,
-    payments: Ints,
-    withheld: Ints | None,
-    reasons: list[str],
-    batch: Mapping[str, object],
-    is_erased: bool,
-) -> str:
-    offered = f"This person was offered {_in_words(settings, payments)}"
-    if "control" in reasons:
-        who = (
-            "people who never get an offer"
-            if batch["controls_last"]
-            else "people who got no offer in this batch"
-        )
-        otherwise = ""
-        if withheld is not None:
-            anyway = "" if withheld.max() > 0 else " too"
-            otherwise = f" Otherwise the offer would have been {_in_words(settings, withheld)}{anyway}."
-        return f"{offered}, as a control: one of the {who}, picked at random to measure what offers do.{otherwise}"
-    if "not_recorded" in reasons:
-        return f"{offered}. " + (
-            "The reason was erased with the person."
-            if is_erased
-            else "The offer is from before reasons were recorded."
-        )
-    if causes := [cause for reason, cause in _CAUSES.items() if reason in reasons]:
-        return f"{offered}, because {', and '.join(causes)}."
-    if "principal" in reasons:
-        return f"{offered}, as the principal {settings.principal['type']} chose. No cap or budget changed it."
-    if batch["learned"] == 0:
-        return f"{offered}: the campaign's first guess, made before any of its batches was complete."
-    if payments.max() > 0:
-        return f"{offered}: the campaign's best guess at what would earn most."
-    return f"{offered}: by the campaign's best guess, no offer would earn more than it cost."
 
 
 class _Fitted(NamedTuple):
@@ -242,7 +172,7 @@ class _Fitted(NamedTuple):
 
 def _fitted(ledger: Ledger, number: int, made_by: str | None, now: bool, notes: list[str]) -> _Fitted | None:
     """The first model that has enough to go by."""
-    ranks = {} if now or not _is_modelled(ledger.settings) else {"then": rank_before(ledger, number)}
+    ranks = {} if now or not is_modelled(ledger.settings) else {"then": rank_before(ledger, number)}
     for as_of, rank in (ranks | {"now": ledger.totals["settled"]}).items():
         recalled = model_after(ledger, rank)
         knowledge, belief = recalled.principal.last_fit()
@@ -262,7 +192,7 @@ def _on_the_model(
     settings: Settings, as_of: str, outcomes: int, recalled: Recalled, made_by: str | None
 ) -> str:
     basis = f"{outcomes:,} outcomes" + (", which are a sample" if recalled.is_sampled else "")
-    if not _is_modelled(settings):
+    if not is_modelled(settings):
         return f"The figures are from a model of {basis}, as it is now. It had no part in choosing the offer."
     if as_of == "now":
         return f"The figures are from the model as it is now, with {basis}. They did not decide this offer."

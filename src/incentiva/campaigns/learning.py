@@ -19,7 +19,8 @@ from incentiva.campaigns.cohorts import settle
 from incentiva.campaigns.money import UNIT
 from incentiva.campaigns.principal import built_in_kind, new_principal
 from incentiva.campaigns.storage import schema
-from incentiva.campaigns.storage.ledger import HEADROOM, SERVED, Ledger, Offers
+from incentiva.campaigns.storage.ledger import Ledger, Offers
+from incentiva.campaigns.storage.states import HEADROOM, SERVED
 from incentiva.io.own_code import names_code
 from incentiva.primitives.streams import child_seed
 from incentiva.principals.protocol import SILENT, Outcomes, Principal, Standing

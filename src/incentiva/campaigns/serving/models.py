@@ -13,7 +13,8 @@ from incentiva.campaigns.principal import built_in_kind, new_principal
 from incentiva.campaigns.serving.reading import listed_from
 from incentiva.campaigns.serving.requests import OfferRequest
 from incentiva.campaigns.settings import Settings
-from incentiva.campaigns.storage.ledger import HEADROOM, SERVED, Ledger
+from incentiva.campaigns.storage.ledger import Ledger
+from incentiva.campaigns.storage.states import HEADROOM, SERVED
 from incentiva.campaigns.waiting import principal_for
 from incentiva.primitives.streams import child_seed
 from incentiva.principals.population.forecast import Headroom

@@ -20,7 +20,8 @@ from incentiva.campaigns.serving.models import Model
 from incentiva.campaigns.serving.requests import Keys, OfferReply, OfferRequest, RefusalError
 from incentiva.campaigns.settings import Settings
 from incentiva.campaigns.storage import schema
-from incentiva.campaigns.storage.ledger import IS_OPEN, Ledger, Record
+from incentiva.campaigns.storage.ledger import IS_OPEN, Ledger
+from incentiva.campaigns.storage.rows import Record
 from incentiva.campaigns.storing import Growing, store_offers
 from incentiva.campaigns.terms import later, now
 from incentiva.campaigns.waiting import forecast_of, principal_for

@@ -13,7 +13,8 @@ from incentiva.campaigns.principal import new_principal
 from incentiva.campaigns.serving.models import Forecasted, learns_beside
 from incentiva.campaigns.storage.database import Access
 from incentiva.campaigns.storage.kept_open import KeptOpen
-from incentiva.campaigns.storage.ledger import HEADROOM, SERVED, Ledger
+from incentiva.campaigns.storage.ledger import Ledger
+from incentiva.campaigns.storage.states import HEADROOM, SERVED
 from incentiva.campaigns.waiting import forecast_of, principal_for, recent_model, round_number_of_outcomes
 from incentiva.core.errors import UnavailableError
 from incentiva.io.files import FilePath

@@ -1,12 +1,8 @@
-"""The ledger's rows, inside one transaction."""
+"""A campaign's totals, offers and outcomes, inside one transaction."""
 
-import collections
 import functools
-import io
-import itertools
-from collections.abc import Collection, Mapping, Sequence
 from datetime import timedelta
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -16,43 +12,18 @@ from incentiva.campaigns.ids import are_erased, offer_ids
 from incentiva.campaigns.money import MAX_TOTAL, UNIT
 from incentiva.campaigns.settings import Settings
 from incentiva.campaigns.storage import cells, schema
+from incentiva.campaigns.storage.states import States
 from incentiva.campaigns.terms import now
 from incentiva.choice.data import People
 from incentiva.core.contracts import Floats, Ints
 from incentiva.core.errors import IncentivaError
-from incentiva.fitting.fit import Fit
 
 OPEN, UNKNOWN = -2, -1
 #: The kinds of outcome that silence led to.
 ASSUMED = ["closed", "expired"]
-Arrays = Mapping[str, np.ndarray]
-# Rows of `schema.arrays`.
-HEADROOM, SERVED, _PASSING, _START, _FIRST_STATE = -3, -2, -1, 0, 1
-_KEYS_A_QUERY, _VALUES_A_STATEMENT = 5_000, 999
-_ROWS_AN_INSERT, _ROWS_A_SCAN = 20_000, 100_000
-_TYPES = {int: pl.Int64, str: pl.String, bool: pl.Boolean, float: pl.Float64, bytes: pl.Binary}
-
-
-#: A named tuple, whose fields are those that its statement selects.
-Record = Any
-
-
-@functools.cache
-def _record_type(names: tuple[str, ...]) -> Record:
-    return collections.namedtuple("Record", names)
 
 
 _settings = functools.lru_cache(8)(Settings.from_json)
-
-
-def _listed(cells: Sequence[object] | np.ndarray | pl.Series) -> Sequence:
-    return (
-        cells.tolist()
-        if isinstance(cells, np.ndarray)
-        else cells.to_list()
-        if isinstance(cells, pl.Series)
-        else cells
-    )
 
 
 #: Offers `o` with their batch `b` and latest outcome `h`, for a statement to select from.
@@ -99,19 +70,11 @@ class Offers(NamedTuple):
         return self.payments.max(axis=1) * (self.choices == OPEN)
 
 
-class Ledger:
-    """The transaction must hold its lock already, on a database of the current format.
-
-    Without `may_write`, the principal's states are only collected in `unsaved`, for a writer to store.
-    """
+class Ledger(States):
+    """The transaction must hold its lock already, on a database of the current format."""
 
     def __init__(self, connection: sa.Connection, *, may_write: bool = True) -> None:
-        self.connection, self.may_write, self._is_sqlite = (
-            connection,
-            may_write,
-            connection.dialect.name == "sqlite",
-        )
-        self.unsaved: dict[int, tuple[Arrays, str]] = {}
+        super().__init__(connection, may_write)
         #: Whether this transaction has left the principal something to learn.
         self.has_news = False
         #: Who makes its changes, if they come through the service.
@@ -172,112 +135,11 @@ class Ledger:
             )
         self.update(schema.campaign, 1, **changed)
 
-    def query(self, statement: str, *values: object) -> list[Record]:
-        """SQL as it stands, with ? for each value. It costs a tenth of a statement that SQLAlchemy builds."""
-        statement = statement if self._is_sqlite else statement.replace("?", "%s")
-        cursor = self.connection.connection.cursor()
-        try:
-            cursor.execute(statement, values)
-            rows = cursor.fetchall() if cursor.description else []
-        except self.connection.dialect.loaded_dbapi.Error as error:
-            raise sa.exc.OperationalError(statement, None, error) from error
-        return (
-            list(map(_record_type(tuple(each[0] for each in cursor.description))._make, rows)) if rows else []
-        )
-
-    def query_each(self, statement: str, keys: Collection[int | str]) -> list[Record]:
-        """The rows of a statement with `IN (?)`, for all these keys."""
-        rows, listed = list[Record](), list(keys)
-        if listed and not self._is_sqlite:  # One statement for any number, so that its plan is kept.
-            kind = "text" if isinstance(listed[0], str) else "bigint"
-            return self.query(statement.replace("IN (?)", f"= ANY(CAST(? AS {kind}[]))"), listed)
-        for first in range(0, len(listed), _KEYS_A_QUERY):
-            some = listed[first : first + _KEYS_A_QUERY]
-            rows += self.query(statement.replace("?", ", ".join("?" * len(some))), *some)
-        return rows
-
-    def update(self, table: sa.Table, key: int, **values: object) -> None:
-        changes = ", ".join(f"{name} = ?" for name in values)
-        self.query(f"UPDATE {table.name} SET {changes} WHERE id = ?", *values.values(), int(key))
-
-    def insert(
-        self, table: sa.Table, columns: Mapping[str, Sequence[object] | np.ndarray | pl.Series]
-    ) -> None:
-        """Every column without a default of null must be given."""
-        names = ", ".join(columns)
-        for first in range(0, len(columns["id"]), _ROWS_AN_INSERT):
-            part = {name: _listed(cells[first : first + _ROWS_AN_INSERT]) for name, cells in columns.items()}
-            if self._is_sqlite:
-                rows, marks = list(zip(*part.values())), f"({', '.join('?' * len(part))})"
-                statement = f"INSERT INTO {table.name} ({names}) VALUES "
-                # Between two rows the driver lets other threads in, which is slow for a service.
-                if len(rows) * len(part) <= _VALUES_A_STATEMENT:
-                    self.query(statement + ", ".join([marks] * len(rows)), *itertools.chain(*rows))
-                else:
-                    self.connection.exec_driver_sql(statement + marks, rows)
-                continue
-            # As one document, which is several times quicker than a message for each row.
-            types = {name: _TYPES[table.c[name].type.python_type] for name in part}
-            for name in [name for name, kind in types.items() if kind == pl.Binary]:
-                part[name], types[name] = [rf"\x{cell.hex()}" for cell in part[name]], pl.String
-            source = f"json_populate_recordset(NULL::{table.name}, ?::json)"
-            document = pl.DataFrame(part, types).write_json()
-            self.query(f"INSERT INTO {table.name} ({names}) SELECT {names} FROM {source}", document)
-
-    def delete(self, table: sa.Table, keys: Ints) -> None:
-        for first in range(0, len(keys), _KEYS_A_QUERY):
-            self.connection.execute(
-                table.delete().where(table.c.id.in_(keys[first : first + _KEYS_A_QUERY].tolist()))
-            )
-
     def log(self, event: str, detail: str | None = None) -> None:
         last = self.connection.scalar(sa.select(sa.func.max(schema.events.c.id))) or 0
         self.connection.execute(
             schema.events.insert(),
             {"id": last + 1, "time": now(), "event": event, "detail": detail, "who": self.who},
-        )
-
-    def row(self, table: sa.Table, condition: sa.ColumnElement[bool]) -> sa.Row | None:
-        return self.connection.execute(sa.select(table).where(condition)).one_or_none()
-
-    def frame(self, table: sa.Table, *conditions: sa.ColumnElement[bool]) -> pl.DataFrame:
-        types = {column.name: _TYPES[column.type.python_type] for column in table.c}
-        result = self.connection.execute(
-            sa.select(table).where(*conditions),
-            execution_options={"yield_per": 50_000} if not conditions else {},
-        )
-        parts = [
-            pl.DataFrame(list(zip(*rows)), schema=types, orient="col") for rows in result.partitions(50_000)
-        ]
-        return pl.concat([pl.DataFrame(schema=types), *parts]).sort("id")
-
-    def scan(self, table: sa.Table, **columns: sa.ColumnElement) -> pl.DataFrame:
-        """`id` and these `columns` of every row. Doubles may lose their last digits, so this is for statistics.
-
-        Each column comes as one JSON array, which is several times quicker than a tuple for each row.
-        """
-        columns = {"id": table.c.id, **columns}
-        gather = sa.func.json_group_array if self._is_sqlite else sa.func.json_agg
-        query = sa.select(*(sa.cast(gather(column), sa.Text) for column in columns.values()))
-        types = {name: _TYPES[column.type.python_type] for name, column in columns.items()}
-        parts = [pl.DataFrame(schema=types)]
-        for first in range(0, self.connection.scalar(sa.select(sa.func.max(table.c.id))) or 0, _ROWS_A_SCAN):
-            arrays = self.connection.execute(query.where(table.c.id.between(first + 1, first + _ROWS_A_SCAN)))
-            parts.append(
-                pl.DataFrame([tuple(arrays.one())], list(types), orient="row").select(
-                    pl.col(name).str.json_decode(pl.List(kind)).explode() for name, kind in types.items()
-                )
-            )
-        return pl.concat(parts).sort("id")
-
-    def matching(self, column: sa.Column, keys: np.ndarray) -> pl.DataFrame:
-        """The rows in which `column` is one of the sorted `keys`, at a cost that follows the keys alone."""
-        if keys.dtype.kind == "i" and len(keys) and keys[-1] - keys[0] < 4 * len(keys):
-            rows = self.frame(column.table, column.between(int(keys[0]), int(keys[-1])))
-            return rows.filter(np.isin(rows[column.name].to_numpy(), keys))
-        chunks = [keys[first : first + _KEYS_A_QUERY] for first in range(0, max(len(keys), 1), _KEYS_A_QUERY)]
-        return pl.concat([self.frame(column.table, column.in_(chunk.tolist())) for chunk in chunks]).sort(
-            "id"
         )
 
     def offers(self, numbers: Ints) -> Offers:
@@ -338,67 +200,3 @@ class Ledger:
         columns = schema.outcomes.c
         query = sa.select(columns.id).where(columns.choice == option, columns.reward.is_not(None)).limit(1)
         return self.connection.scalar(query) is not None
-
-    def start(self) -> Fit | None:
-        arrays = self._load(schema.arrays.c.id == _START)
-        return Fit.from_arrays(arrays) if arrays else None
-
-    def load_passing(self, key: str) -> Arrays | None:
-        """The one state that holds only for a while, if it was saved under this `key`."""
-        return self._load(schema.arrays.c.id == _PASSING, schema.arrays.c.written_by == key)
-
-    def save_passing(self, arrays: Arrays, key: str) -> None:
-        if self.may_write:
-            self.replace(_PASSING, arrays, key)
-
-    def replace(self, place: int, arrays: Arrays, label: str) -> None:
-        """Store the one set of arrays that a place such as `SERVED` holds."""
-        self.delete(schema.arrays, np.array([place]))
-        self._save(place, f"place {place}", arrays, label)
-
-    def labels(self) -> dict[int, str]:
-        """Of what the service's places hold."""
-        statement = f"SELECT id, written_by FROM {schema.arrays.name} WHERE id IN (?)"
-        return {row.id: row.written_by for row in self.query_each(statement, (SERVED, HEADROOM))}
-
-    def held_in(self, place: int) -> Arrays | None:
-        return self._load(schema.arrays.c.id == place)
-
-    def save_start(self, arrays: Arrays) -> None:
-        self._save(_START, "start", arrays, "")
-
-    def load_state(self, version: str) -> Arrays | None:
-        """The principal's latest."""
-        columns = schema.arrays.c
-        return self._load(columns.id > _START, columns.written_by == version)
-
-    def save_state(self, rank: int, arrays: Arrays, version: str) -> None:
-        """It replaces those of the same `rank` or later."""
-        if not self.may_write:
-            self.unsaved[rank] = arrays, version
-            return
-        self.drop_states(rank)
-        self._save(_FIRST_STATE + rank, f"knowledge {rank}", arrays, version)
-
-    def drop_states(self, rank: int = 0, keeping: Collection[int] = ()) -> None:
-        """Those of this `rank` or later, and the passing one."""
-        key = schema.arrays.c.id
-        kept = [_FIRST_STATE + each for each in keeping]
-        self.connection.execute(
-            schema.arrays.delete().where((key >= _FIRST_STATE + rank) | (key == _PASSING), key.not_in(kept))
-        )
-
-    def _load(self, *conditions: sa.ColumnElement[bool]) -> Arrays | None:
-        columns = schema.arrays.c
-        latest = sa.select(sa.func.max(columns.id)).where(*conditions).scalar_subquery()
-        content = self.connection.scalar(sa.select(columns.content).where(columns.id == latest))
-        if content is None:
-            return None
-        with np.load(io.BytesIO(content), allow_pickle=False) as arrays:
-            return dict(arrays)
-
-    def _save(self, key: int, name: str, arrays: Arrays, version: str) -> None:
-        content = io.BytesIO()
-        np.savez(content, allow_pickle=False, **arrays)
-        row = {"id": key, "name": name, "written_by": version, "content": content.getvalue()}
-        self.connection.execute(schema.arrays.insert(), row)
