@@ -62,6 +62,13 @@ def test_contacts_count_in_the_budget_and_are_weighed(start):
     assert shares[0] > 0.7 and shares[1] < 0.1
 
 
+def test_a_column_that_names_no_batches_is_one_problem(start):
+    (campaign := start()).offer(names(40), "one")
+    with pytest.raises(inc.IncentivaError, match="All 40 rows") as caught:
+        campaign.record({"person": names(40), "batch": names(40, "b")}, choice="peak")
+    assert "\n" not in str(caught.value)
+
+
 def test_a_least_gap_between_offers(new_db):
     campaign = inc.Campaign.init(SETTINGS | COUPON | {"min_gap": "7 days"}, db := new_db())
     campaign.offer(["a"], "one")

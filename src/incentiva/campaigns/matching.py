@@ -55,7 +55,7 @@ def by_person(
 ) -> tuple[Ints, Offers]:
     """As `by_offer_id`. A column `batch` says each row's batch, unless `batch` does."""
     names, numbers, parts = table.text(person, problems=problems), np.zeros(len(table), np.int64), []
-    batches = _batch_names(table, batch, problems)
+    batches, unknown = _batch_names(table, batch, problems), list[int]()
     for (name,), group in (
         batches.to_frame("name").with_row_index("row").group_by("name", maintain_order=True)
     ):
@@ -65,7 +65,7 @@ def by_person(
         if found is None:
             if batch is not None:
                 raise IncentivaError(no_such_batch(ledger, name))
-            problems.add(rows[:1], no_such_batch(ledger, name) if name else "batch is blank")
+            unknown.append(int(rows[0]))
             continue
         offers = ledger.matching(schema.offers.c.id, found.first_offer + np.arange(found.size))
         places = places_among(names.gather(rows), offers["person"], ledger.settings.person_ids)
@@ -86,6 +86,11 @@ def by_person(
                     "--skip-strangers leaves such rows out"
                 ),
             )
+    problems.add(
+        np.array(unknown, np.int64),
+        lambda row: no_such_batch(ledger, batches[row]) if batches[row] else "batch is blank",
+        "check that the column `batch` holds the names given to `offer`",
+    )
     if not parts:
         return numbers, ledger.offers(numbers[:0])
     return numbers, ledger.with_outcomes(pl.concat(parts).unique("id").sort("id"))

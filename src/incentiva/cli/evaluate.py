@@ -26,7 +26,7 @@ def add_commands(commands: argparse._SubParsersAction[argparse.ArgumentParser]) 
         description="The log has a row for each offer, with its payment, its probability and the choice.",
     )
     add = parser.add_argument
-    add("log", help="a CSV or Excel file")
+    add("log", help="a CSV, Excel, Parquet or Stata file")
     _add_policy_options(parser)
     add(
         "--value",

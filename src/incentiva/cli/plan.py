@@ -34,7 +34,7 @@ def add_commands(commands: argparse._SubParsersAction[argparse.ArgumentParser]) 
     )
     add = plan.add_argument
     add("fit", nargs="?", help="the fit.npz that `incentiva fit` wrote, or its folder")
-    add("list", nargs="?", help="a CSV or Excel file of the people (default: people like those in the fit)")
+    add("list", nargs="?", help="a table of the people (default: people like those in the fit)")
     add(
         "--take-up",
         action="append",

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from incentiva.core.errors import IncentivaError
+from incentiva.io.tables import size_limit
 
 MOST_MEGABYTES = 20
 MOST_BYTES = MOST_MEGABYTES * 10**6
@@ -50,4 +51,5 @@ class Upload(NamedTuple):
         """Under its own name, as far as that is safe, because messages name it and its ending tells its format."""
         with tempfile.TemporaryDirectory(prefix="incentiva-upload-") as folder:
             (path := Path(folder, safe_name(self.name))).write_bytes(self.content)
-            yield path
+            with size_limit(MOST_BYTES):
+                yield path
