@@ -105,7 +105,7 @@ def add_commands(commands: argparse._SubParsersAction[argparse.ArgumentParser]) 
         "with option A's time in a column such as A_time, time.A, timeA or 'A time'.",
     )
     add = fit.add_argument
-    add("table", help="a file of past choices, such as CSV or Excel")
+    add("table", help="past choices, in a CSV, Excel, Parquet or Stata file, also zipped")
     add("--choice", default="choice", help="the column with the chosen option, or with 1 on the chosen row")
     add("--payment", help="the column with the payment offered (default: payment)")
     add("--cost", "--price", help="the column with the price that the person pays (default: cost)")

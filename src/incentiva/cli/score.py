@@ -16,7 +16,7 @@ def add_commands(commands: argparse._SubParsersAction[argparse.ArgumentParser]) 
     )
     add = score.add_argument
     add("fit", help="the fit.npz that `incentiva fit` wrote, or its folder")
-    add("people", help="a file with the people, such as CSV or Excel")
+    add("people", help="the people, in a CSV, Excel, Parquet or Stata file, also zipped")
     add_offer_options(score, needs_value=True)
     add("--step", type=float, default=None, help="payments are multiples of this, such as 0.01")
     add("--payable", metavar="A,B", help="the options that may be paid (default: those paid in the fit)")
