@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 from scipy.optimize import minimize
@@ -265,3 +266,61 @@ def test_personal_money_values_are_against_the_base(model):
     table = {f"cost{j}": cost[:, j] for j in range(3)} | {"age": age, "choice": chosen}
     value = inc.fit(table, features=["age"], base=2, model=model).estimates().money_values[1]
     assert value.estimate == pytest.approx([-3, -2, 0], abs=0.45) and value.low[2] == value.high[2] == 0
+
+
+def trips(name, table, **arguments):
+    """The fit of a variant of a file of trips, which must have the same weights."""
+    warnings = []
+    fit = inc.fit(table, cost="cost", features=["time"], notify=warnings.append, **arguments)
+    assert {term: fit.coefficients()[term].estimate for term in TRIPS} == pytest.approx(TRIPS, rel=5e-5), name
+    return fit, warnings
+
+
+@pytest.mark.parametrize("options", [None, {"train": 1, "bus": 2, "car": 3}, ["train", "bus", "car"]])
+def test_stata_labels_keep_their_codes(tmp_path, options):
+    modes, wide = {1: "train", 2: "bus", 3: "car"}, pd.read_csv(FILES / "numbered-wide.csv")
+    long = pd.read_csv(FILES / "float-marks-long.csv").astype({"choice": int})
+    long["option"] = long["option"].map({"a": 1, "b": 2, "c": 3})
+    wide.to_stata(tmp_path / "wide.dta", value_labels={"choice": modes})
+    long.to_stata(
+        tmp_path / "long.dta", value_labels={"option": modes, "choice": {0: "not chosen", 1: "chosen"}}
+    )
+    for name in ("wide.dta", "long.dta"):
+        assert list(trips(name, tmp_path / name, options=options)[0].options) == ["train", "bus", "car"]
+
+
+@pytest.mark.parametrize(
+    ("column", "code"), [("alt{1}.{0}", "{}"), ("{0}_option_{1}", "{}"), ("{0}_{1}", "Plan {}")]
+)
+@pytest.mark.parametrize("ends", ["123", "ABC"])
+def test_options_with_a_title_in_the_choice_or_the_columns(column, code, ends):
+    wide = pd.read_csv(FILES / "numbered-wide.csv")
+    wide["choice"] = [code.format(ends[number - 1]) for number in wide["choice"]]
+    names = {f"{stem}{n + 1}": column.format(stem, end) for stem in TRIPS for n, end in enumerate(ends)}
+    fit = trips(column, wide.rename(columns=names))[0]
+    assert fit.take_up(wide.rename(columns=names), offer=[0, 0, 0]).shape == (len(wide), 3)
+
+
+def test_a_series_of_options_is_in_the_order_of_its_numbers():
+    names = [f"alt{number}" for number in range(1, 13)]
+    costs = {f"cost.{name}": np.random.default_rng(seed).random(60) for seed, name in enumerate(names)}
+    assert list(inc.fit({"choice": names * 5, **costs}).options) == names
+
+
+def test_formulas_give_the_choice_and_the_cluster():
+    long = pd.read_csv(FILES / "two-column-id.csv")
+    right = trips("as written", long, person=["resp", "task"], cluster="resp")[0].coefficients()
+    ranked = long.assign(rank=2 - long["choice"], home=long["task"])
+    derive = {"choice": "rank = 1", "home": "resp", "person": "resp * 1000 + task"}
+    for table in (ranked.drop(columns="choice"), ranked.assign(choice=1 - long["choice"])):
+        assert trips("derived", table, derive=derive, cluster="home")[0].coefficients() == right
+
+
+def test_unused_columns_that_would_change_the_weights_get_a_warning():
+    wide = pd.read_csv(FILES / "numbered-wide.csv")
+    assert not trips("an average", wide.assign(av_income=wide["cost1"]))[1]
+    (warning,) = trips("marks", wide.assign(AV_2=wide["choice"] == 2))[1]
+    assert "add --available av" in warning
+    warnings = []
+    inc.fit(wide[wide["choice"] < 3], constants=False, notify=warnings.append)
+    assert len(warnings) == 1 and warnings[0].startswith("cost3 is not used as cost")

@@ -12,7 +12,7 @@ from incentiva.core.contracts import Floats, Ints
 from incentiva.core.errors import IncentivaError
 from incentiva.evaluation.log import Log, feature_columns
 from incentiva.evaluation.policies import KEYS, Audience
-from incentiva.fitting.layouts import YES_NO, Long, Options, TableLayout, Wide, column_names, find_options
+from incentiva.fitting.layouts import YES_NO, Long, Options, TableLayout, Wide, find_options, wide_options
 from incentiva.fitting.menus import read_menus
 from incentiva.fitting.source import Source
 from incentiva.io.tables import Problems, Table, plain
@@ -80,7 +80,7 @@ def read_log(
         None if features is None else feature_columns(people),
         notes=("there is no column person, so each offer is taken as a different person's",) * (ids is None),
     )
-    return log, Audience(lambda: _known_before(table, headers, names, rows, ids))
+    return log, Audience(lambda: _known_before(layout, headers, rows, ids))
 
 
 def _present(table: Table, name: str) -> str | None:
@@ -91,7 +91,7 @@ def _layout(source: Source, headers: Headers, options: Options | None) -> TableL
     table = source.table
     if "option" in table and "offer_id" in table:
         return Long(source, find_options(table, "option", options), "offer_id", "option")
-    found = find_options(table, headers.choice, options)
+    found = wide_options(table, headers.choice, options)
     return Wide(source, found, options is not None or tuple(map(plain, found)) in YES_NO)
 
 
@@ -109,9 +109,7 @@ def _batches(column: Column) -> Ints:
     return numbers if column.codes is None else numbers + first_seen(pl.Series(column.codes))
 
 
-def _known_before(
-    table: Table, headers: Headers, options: list[str], rows: Ints, ids: pl.Series | None
-) -> pl.DataFrame:
+def _known_before(layout: TableLayout, headers: Headers, rows: Ints, ids: pl.Series | None) -> pl.DataFrame:
     """A rule may not see what was drawn or what came of it."""
     later = [
         headers.choice,
@@ -121,8 +119,8 @@ def _known_before(
         "option",
         "paid",
     ]
-    later += [name for option in options for name in column_names(option, headers.payment)]
-    hidden, columns = {"", *map(plain, later)}, {}
+    later += layout.own_columns(headers.payment).values()
+    table, hidden, columns = layout.source.table, {"", *map(plain, later)}, {}
     for name in table.columns:
         if plain(name) in KEYS:
             columns[plain(name)] = table.text(name)

@@ -15,13 +15,22 @@ from incentiva.fitting.fit import Fit
 from incentiva.fitting.fit_file import FitFile
 from incentiva.fitting.fitted import LOG, needs_plain_logit, refuse_for_flexible
 from incentiva.fitting.formulas import names_in
-from incentiva.fitting.layouts import YES_NO, Long, Options, TableLayout, Wide, find_options, key_columns
+from incentiva.fitting.layouts import (
+    YES_NO,
+    Long,
+    Options,
+    TableLayout,
+    Wide,
+    find_options,
+    key_columns,
+    wide_options,
+)
 from incentiva.fitting.menus import Schema, read_menus
 from incentiva.fitting.periods import USUAL_NAMES, read_batches
 from incentiva.fitting.reach import largest_payment
 from incentiva.fitting.sampling import Sample, Sampling, unused_weights
 from incentiva.fitting.source import Source
-from incentiva.fitting.uses import ColumnUses, near_misses
+from incentiva.fitting.uses import ColumnUses, near_misses, unused_availability
 from incentiva.io.forking import refuse_after_fork
 from incentiva.io.outputs import Notify
 from incentiva.io.tables import Problems, Table, TableSource, plain, read_table
@@ -68,7 +77,8 @@ def fit(
     `notify` is told each of the fit's `warnings`, and of unused columns that look as if they should be used.
     """
     refuse_after_fork()
-    table = read_table(source, expect=[choice], decimal=decimal, sheet=sheet, encoding=encoding)
+    expected = [] if plain(choice) in map(plain, derive or {}) else [choice]
+    table = read_table(source, expect=expected, decimal=decimal, sheet=sheet, encoding=encoding)
     asked = Sampling(counts, weights, ",".join(_listed(cluster or ())) or None, robust)
     person = ",".join(_listed(person))
     columns = _source(table, where, derive or {}, dates)
@@ -140,6 +150,10 @@ def fit(
     overlooked = unused_weights(uses.unused, asked)
     for name in (payment or "payment", available or "available") if isinstance(layout, Wide) else ():
         overlooked += near_misses(layout, name, uses.unused)
+    if isinstance(layout, Wide) and not constants and options is None:
+        # With constants, an option that nobody chose has no bearing on the other weights.
+        overlooked += [each for name in names for each in near_misses(layout, name, uses.unused, True)][:1]
+    overlooked += [] if available else unused_availability(layout, uses.unused)
     most, price = _most_payment(max_payment, choices, 0 if cost else -1), 0 if cost else None
     is_cut, is_long = bool(payment_as_cut) or not choices.payments.any(), isinstance(layout, Long)
     parts = FitFile(
@@ -229,17 +243,18 @@ def _layout(
     source: Source, choice: str, given: Options | None, person: str, option: str
 ) -> tuple[TableLayout, list[str]]:
     """The layout, and what to call the options."""
-    if option == "option" and person != "person" and option not in source.table:
+    table = source.table_with(f"{choice},{person},{option}")
+    if option == "option" and person != "person" and option not in table:
         raise IncentivaError(
             f"{source.table.name} has no column 'option'. If it has a row for each option, name that column with "
             f"--option. If it has a row for each choice, leave out --person, or give --cluster {person} if people "
             f"chose several times. Its columns are {', '.join(source.table.columns)}"
         )
-    if option != "option" or option in source.table:
-        source.table.require([*key_columns(source.table, person), option])
-        options = find_options(source.table, option, given)
+    if option != "option" or option in table:
+        table.require([*key_columns(table, person), option])
+        options = find_options(table, option, given)
         return Long(source, options, person, option), list(options)
-    options = find_options(source.table, choice, given)
+    options = wide_options(table, choice, given)
     is_yes_no = tuple(map(plain, options)) in YES_NO
     is_named_by_column = given is None and is_yes_no and plain(choice) != "choice"
     labels = [f"not {choice}", choice] if is_named_by_column else list(options)

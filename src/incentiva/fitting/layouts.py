@@ -10,11 +10,9 @@ from incentiva.choice.data import MAX_POPULATION_ARMS
 from incentiva.core.contracts import Floats, Ints
 from incentiva.core.errors import IncentivaError
 from incentiva.fitting.source import Source
-from incentiva.fitting.wide_names import WideNames, column_names
+from incentiva.fitting.wide_names import WideNames, series_ends
 from incentiva.io.tables import Problems, Table, plain
 from incentiva.io.tables.grouping import first_seen
-
-__all__ = ["YES_NO", "Long", "Options", "TableLayout", "Wide", "column_names", "find_options"]
 
 YES_NO = [("0", "1"), ("false", "true"), ("no", "yes")]
 _MARKS = {mark for pair in YES_NO for mark in pair}
@@ -42,9 +40,17 @@ def find_options(table: Table, column: str, given: Options | None) -> dict[str, 
         set(spellings) <= _MARKS and len(spellings) > 2
     ):  # Files that were joined, with TRUE in one and 1 in another.
         return {"0": "0", "1": "1"}
-    if all(map(_NUMBER.fullmatch, spellings.values())):
-        return {text: text for text in sorted(spellings.values(), key=float)}
-    return {spellings[key]: spellings[key] for key in sorted(spellings)}
+    texts, labels = [spellings[key] for key in sorted(spellings)], table.label_codes(column)
+    for numbers in ([labels.get(text, text) for text in texts], series_ends(texts)):
+        if numbers and all(map(_NUMBER.fullmatch, numbers)):
+            return {text: text for _, text in sorted(zip(map(float, numbers), texts))}
+    return {text: text for text in texts}
+
+
+def wide_options(table: Table, column: str, given: Options | None) -> dict[str, str]:
+    """With the codes behind labels, since columns such as price2 are named by those."""
+    labels = {plain(label): code for label, code in table.label_codes(column).items()}
+    return {name: labels.get(plain(text), text) for name, text in find_options(table, column, given).items()}
 
 
 def _spellings(table: Table, column: str) -> dict[str, str]:
@@ -88,7 +94,7 @@ class Wide:
         self.rows = np.broadcast_to(np.arange(len(source.table))[:, None], (len(source.table), len(options)))
 
     def choices(self, column: str) -> Ints:
-        return self.source.table.codes(column, list(self.options.values()))
+        return self.source.table_with(column).codes(column, list(self.options.values()))
 
     def has(self, name: str) -> bool:
         return name in self.source or self.names_options(name)
@@ -134,7 +140,7 @@ class Long:
 
     def __init__(self, source: Source, options: Mapping[str, str], person: str, option: str) -> None:
         self.source, self.options, self._person, self._option = source, options, person, option
-        table, problems = source.table, Problems(source.table)
+        table, problems = source.table_with(f"{person},{option}"), Problems(source.table)
         table.require([*key_columns(table, person), option])
         self._which = table.codes(option, list(options.values()))
         self._people = group_numbers(table, person, problems)
@@ -148,9 +154,12 @@ class Long:
         problems.raise_if_any()
 
     def choices(self, column: str) -> Ints:
-        table, people, problems = self.source.table, self._people, Problems(self.source.table)
-        marks = set(_spellings(table, column))
-        if marks <= _MARKS | {"y", "n"} and not self._are_names(column, marks):
+        table, people, problems = self.source.table_with(column), self._people, Problems(self.source.table)
+        texts, labels = _spellings(table, column), table.label_codes(column)
+        marks = set(texts)
+        if not marks <= set(map(plain, self.options.values())):
+            marks = {labels.get(text, key) for key, text in texts.items()}
+        if marks <= _MARKS | {"y", "n"} and not self._are_names(table.text(column), marks):
             taken = table.codes(column, ["0", "1"], blank_ok=True) == 1
         else:
             taken = table.codes(column, list(self.options.values()), blank_ok=True) == self._which
@@ -188,11 +197,11 @@ class Long:
     def values(self, name: str, default: float, of_an_option: bool, may_lack: bool = False) -> Floats:
         return np.where(self.rows >= 0, self.source.numbers(name)[self.rows], default)
 
-    def _are_names(self, column: str, marks: set[str]) -> bool:
+    def _are_names(self, texts: pl.Series, marks: set[str]) -> bool:
         """Options may themselves be called 0 and 1. A name is then repeated on all of a person's rows."""
         if not marks <= set(map(plain, self.options.values())):
             return False
-        cells = pl.DataFrame({"person": self._people, "mark": self.source.table.text(column)})
+        cells = pl.DataFrame({"person": self._people, "mark": texts})
         return cells.n_unique() == len(self.rows)
 
 

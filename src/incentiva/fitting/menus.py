@@ -12,6 +12,8 @@ from incentiva.core.validation import MAX_FEATURE
 from incentiva.fitting.layouts import Long, TableLayout
 from incentiva.io.tables import Problems
 
+_BLANK_REMEDY = "fill in the numbers, or mark options that were not on the menu with --available"
+
 
 class Schema(NamedTuple):
     """How a fit's table was read. `is_long` is None where that was not stored."""
@@ -82,7 +84,7 @@ def read_menus(
             )
         if column is None:
             cells = np.where(mask, layout.values(name, 0.0, place == cost), 0.0)
-            problems.add(np.unique(layout.rows[np.isnan(cells)]), f"{name} is blank")
+            problems.add(np.unique(layout.rows[np.isnan(cells)]), f"{name} is blank", _BLANK_REMEDY)
             problems.add(np.unique(layout.rows[np.abs(cells) > MAX_FEATURE]), f"{name} must be below 1e30")
             column, of_options[place] = Column(cells[everyone, first]), cells
             if place in personal:

@@ -176,7 +176,7 @@ def _amounts(layout: TableLayout, name: str, are_counts: bool) -> Floats:
 
 def _clusters(layout: TableLayout, name: str) -> Ints:
     problems = Problems(layout.source.table)
-    by_row = group_numbers(layout.source.table, name, problems)
+    by_row = group_numbers(layout.source.table_with(name), name, problems)
     clusters = by_row[layout.rows.max(axis=1)]
     differs = (layout.rows >= 0) & (by_row[layout.rows] != clusters[:, None])
     problems.add(layout.rows[differs], f"{name} differs between the rows of one choice")

@@ -59,6 +59,13 @@ class Source:
             self._derived[place] = np.where(np.isfinite(numbers), numbers, np.nan)
         return self._derived[place]
 
+    def table_with(self, names: str) -> Table:
+        """For columns that are read as text, with commas between them: a formula comes before the table's own."""
+        table = self.table
+        for name in filter(self.is_derived, map(str.strip, names.split(","))):
+            table = table.with_numbers(name, self.numbers(name))
+        return table
+
     def features(self, names: Sequence[str]) -> list[Column]:
         written = [name for name in names if self._formula_of(name) is None]
         columns = dict(zip(written, self._written(written))) if written else {}

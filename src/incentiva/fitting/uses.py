@@ -4,8 +4,12 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
+import polars as pl
+
 from incentiva.core.names import plain
-from incentiva.fitting.layouts import TableLayout, key_columns
+from incentiva.fitting.layouts import YES_NO, TableLayout, key_columns
+
+_AVAILABILITY = re.compile(r"(.*[\W_0-9])?(av|avail|availability)([\W_0-9].*)?")
 
 
 class ColumnUses(NamedTuple):
@@ -46,10 +50,15 @@ class ColumnUses(NamedTuple):
         return [*lines, f"not used: {', '.join(self.unused)}"] if self.unused else lines
 
 
-def near_misses(layout: TableLayout, name: str, unused: Sequence[str]) -> list[str]:
-    """A warning of columns such as payment.buss, while some option has no column of that name and so gets a default."""
+def near_misses(
+    layout: TableLayout, name: str, unused: Sequence[str], of_unchosen: bool = False
+) -> list[str]:
+    """A warning of columns such as payment.buss, while some option has no column of that name and so gets a default.
+
+    With `of_unchosen` they may also belong to an option that nobody chose, and that is therefore not known.
+    """
     own, table = layout.own_columns(name), layout.source.table
-    if len(own) == len(layout.options) or (not own and name in layout.source):
+    if (len(own) == len(layout.options) and not of_unchosen) or (not own and name in layout.source):
         return []
     stem = re.escape(plain(name))
     pattern = re.compile(rf"{stem}[\W_0-9].*|.*[\W_0-9]{stem}")
@@ -64,3 +73,24 @@ def near_misses(layout: TableLayout, name: str, unused: Sequence[str]) -> list[s
         f"{', '.join(alike)} {'are' if alike[1:] else 'is'} not used as {name}, since the options are "
         f"{', '.join(layout.options)}. If that is wrong, rename the column or give --options"
     ]
+
+
+def unused_availability(layout: TableLayout, unused: Sequence[str]) -> list[str]:
+    """A warning of columns such as CAR_AV that mark some options as missing, for a fit that uses none."""
+    table = layout.source.table
+    marks = [
+        (column, found[2])
+        for column in unused
+        if (found := _AVAILABILITY.fullmatch(plain(column)))
+        and table.columns.count(column) == 1
+        and _has_marks_of_no(table.text(column))
+    ]
+    return [
+        f"{column} is not used, so every option counts as available. If it says which were, add --available {name}"
+        for column, name in marks[:1]
+    ]
+
+
+def _has_marks_of_no(cells: pl.Series) -> bool:
+    texts = {text.lower().removesuffix(".0") for text in cells.unique()} - {""}
+    return any(no in texts and texts <= {no, yes} for no, yes in YES_NO)

@@ -1,7 +1,7 @@
 """Find each option's own column in a wide table: price_bus, price.bus, bus price, price[bus], price2."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from incentiva.core.errors import IncentivaError
 from incentiva.core.names import plain
@@ -10,7 +10,10 @@ from incentiva.fitting.source import Source
 # To `plain`, a space and a hyphen are an underscore.
 _JOINTS = ("_", ".", ":", ":_", "/", "")
 _BRACKETS = ("[{}]", "({})", "_[{}]", "_({})")
-_NUMBERED = re.compile(r"([^0-9]+)([0-9]+)")
+_IN_SERIES = re.compile(r"([^0-9]+)([0-9]+)|(.+_)([a-z])")
+_BARE = re.compile(r"[0-9]+|[a-z]")
+# What survey tools put before an option's number or letter, as in alt1.price.
+_TITLES = ("alt", "option")
 
 
 def column_names(option: str, name: str) -> list[str]:
@@ -24,13 +27,21 @@ def column_names(option: str, name: str) -> list[str]:
     return [*map(plain, names), *(name + brackets.format(option) for brackets in _BRACKETS)]
 
 
+def series_ends(codes: Iterable[str]) -> list[str]:
+    """The 1 and 2 of choice1 and choice2, or the a and b of "Plan A" and "Plan B". Empty if they are no series."""
+    found = [_IN_SERIES.fullmatch(plain(code)) for code in codes]
+    parts = [(each[1] or each[3], each[2] or each[4]) for each in found if each]
+    is_series = len(parts) == len(found) and len({stem for stem, _ in parts}) == 1
+    return [end for _, end in parts] if is_series else []
+
+
 def aliases_of(options: Mapping[str, str]) -> dict[str, list[str]]:
-    """Each option's name, its code in the table, and the 2 of choice2, unless that names another option."""
-    numbered = [found for code in options.values() if (found := _NUMBERED.fullmatch(plain(code)))]
-    is_series = len(numbered) == len(options) and len({found[1] for found in numbered}) == 1
-    aliases, names = {}, set(map(plain, options))
+    """Each option's name, its code in the table, the 2 of choice2 and alt2 for 2, unless that names another option."""
+    aliases, names, ends = {}, set(map(plain, options)), series_ends(options.values())
     for place, (option, code) in enumerate(options.items()):
-        others = [code, numbered[place][2]] if is_series else [code]
+        others = [code, *ends[place : place + 1]]
+        if _BARE.fullmatch(plain(code)):
+            others += [f"{title}_{code}" for title in _TITLES]
         aliases[option] = [option, *(other for other in others if plain(other) not in names)]
     return aliases
 

@@ -2,8 +2,8 @@
 
 import datetime
 import numbers
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
 from decimal import Decimal
 
 import numpy as np
@@ -26,12 +26,14 @@ EXCEL_ERROR = (
 class Cells:
     text: pl.Series  # "" where blank
     stored: pl.Series | None = None  # the cells that came as numbers, not as text; null elsewhere
+    label_codes: Mapping[str, str] = field(default_factory=dict)  # the code behind each of Stata's labels
 
     def take(self, indices: np.ndarray) -> "Cells":
-        return Cells(self.text.gather(indices), None if self.stored is None else self.stored.gather(indices))
+        stored = None if self.stored is None else self.stored.gather(indices)
+        return replace(self, text=self.text.gather(indices), stored=stored)
 
     def trimmed(self) -> "Cells":
-        return Cells(self.text.str.strip_chars(PADDING), self.stored)
+        return replace(self, text=self.text.str.strip_chars(PADDING))
 
 
 def cells_from(values: Column) -> Cells:

@@ -140,7 +140,10 @@ def _labelled(cells: Cells, labels: Mapping[str, str]) -> Cells:
     names = {code: name if uses[name] == 1 else f"{name} ({code})" for code, name in names.items()}
     amounts = _codes_that_count(codes, names)
     no_number = cells.text.is_in([code for code in names if code not in amounts])
-    return Cells(cells.text.replace(names), cells.stored.set(no_number, None))
+    # Among labels that are values themselves, such as 2 or "no", a code would pass for another label.
+    has_values = np.any(look_like_values(pl.Series(list(names.values()), dtype=pl.String)))
+    label_codes = {} if has_values else {name: code for code, name in names.items()}
+    return Cells(cells.text.replace(names), cells.stored.set(no_number, None), label_codes)
 
 
 def _codes_that_count(codes: set[str], names: Mapping[str, str]) -> set[str]:

@@ -2,8 +2,8 @@
 
 import copy
 import re
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from incentiva.core.errors import IncentivaError
 from incentiva.core.names import plain, suggestion
-from incentiva.io.tables.cells import EXCEL_ERROR, NOT_CALCULATED, Cells
+from incentiva.io.tables.cells import EXCEL_ERROR, NOT_CALCULATED, Cells, cells_from
 from incentiva.io.tables.numerals import Notation
 from incentiva.io.tables.problems import Problems, as_indices
 
@@ -71,6 +71,19 @@ class Table:
         part = copy.copy(self)
         part.kept = self.kept[as_indices(mask_or_indices, len(self))]
         return part
+
+    def with_numbers(self, column: str, numbers: np.ndarray) -> "Table":
+        """With one more column, in the place of any that has its name."""
+        sheet, cells = self._sheet, np.full(len(self._sheet), np.nan)
+        cells[self.kept] = numbers
+        others = [place for place, header in enumerate(sheet.headers) if plain(header) != plain(column)]
+        headers, columns = [sheet.headers[i] for i in others], [sheet.columns[i] for i in others]
+        sheet = replace(sheet, headers=[*headers, column], columns=[*columns, cells_from(cells)])
+        return Table(sheet).take(self.kept)
+
+    def label_codes(self, column: str) -> Mapping[str, str]:
+        """The code behind each label, in a file that stores both."""
+        return self._sheet.columns[self.position(column)].label_codes
 
     def require(self, columns: Sequence[str]) -> None:
         """Fail unless each of these columns is there exactly once."""
@@ -140,8 +153,12 @@ class Table:
                 by_meaning[_meaning(name)] = -1 if _meaning(name) in by_meaning else code
             # True is also how a program writes 1.
             by_meaning = {"yes": by_meaning.get("1", -1), "no": by_meaning.get("0", -1)} | by_meaning
+            labels = self.label_codes(column)
             found = np.array(
-                [by_spelling.get(plain(value), by_meaning.get(_meaning(value), -1)) for value in distinct]
+                [
+                    by_spelling.get(plain(value), by_meaning.get(labels.get(value) or _meaning(value), -1))
+                    for value in distinct
+                ]
             )
             codes[inexact] = _look_up(typed, distinct, found)
 
