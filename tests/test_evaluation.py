@@ -274,3 +274,20 @@ def test_copies_of_a_person_add_no_certainty(outside, tmp_path, command):
 def test_bad_input_is_named(outside, change, policy, message):
     with pytest.raises(inc.IncentivaError, match=message):
         inc.evaluate(outside[:200].with_columns(**change), policy, values=[0, 10])
+
+
+def test_a_rule_does_not_see_payments_that_are_named_by_a_code():
+    random, seen = np.random.default_rng(0), []
+    log = {
+        "choice": random.integers(1, 3, 400),
+        "payment2": 5 * random.integers(0, 2, 400),
+        "probability": np.full(400, 0.5),
+        "age": random.integers(20, 60, 400),
+    }
+
+    def rule(people):
+        seen.append(list(people))
+        return {"buy": 5}
+
+    inc.evaluate(log, rule, options={"no": 1, "buy": 2}, values={"buy": 10})
+    assert seen == [["age"]]
