@@ -1,6 +1,7 @@
 """Kill two workers and the learner under load, again and again, and compare the ledger with what was acknowledged.
 
-Usage: kills.py [KILLS [DATABASE]]. Processes are forked from this one, so that each start takes a moment.
+Usage: kills.py [KILLS [DATABASE [tight]]]. Processes are forked from this one, so that each start takes a moment.
+A tight campaign offers a fixed coupon from a budget that runs out in every life, where the other paces its own.
 """
 
 import concurrent.futures
@@ -35,8 +36,10 @@ SETTINGS = {
     "features": ["age", "segment"],
 }
 SETTINGS |= {"expires_after": "3s", "default_choice": "no", "control_share": 0.05, "seed": 1}
-# Far less than the best offers would cost, so that the budget binds throughout.
+# Far less than the best offers would cost.
 OFFERS_A_KILL, BUDGET_A_KILL = 150, 100
+
+TOP_UP = 50 * 10**6
 
 
 class Client:
@@ -84,8 +87,11 @@ def _in_child(work: Callable[..., object], *arguments: object) -> object:
         return pool.submit(work, *arguments).result()
 
 
-def _create(db: str, kills: int) -> None:
-    inc.Campaign.init(SETTINGS | {"horizon": OFFERS_A_KILL * kills, "budget": BUDGET_A_KILL * kills}, db)
+def _create(db: str, kills: int, tight: bool) -> None:
+    terms = {"horizon": OFFERS_A_KILL * kills, "budget": BUDGET_A_KILL * kills}
+    if tight:
+        terms |= {"budget": 0, "principal": {"type": "fixed-offer", "payments": [0, 20]}}
+    inc.Campaign.init(SETTINGS | terms, db)
 
 
 def _live_and_die(db: str, clients: list[Client], rng: random.Random) -> None:
@@ -128,24 +134,27 @@ def _faults(db: str, offers: dict[str, dict], outcomes: dict[str, dict]) -> dict
     }
 
 
-def main(kills: int | str = 1_000, db: str | None = None) -> dict[str, int]:
+def main(kills: int | str = 1_000, db: str | None = None, tight: str = "") -> dict[str, int]:
     os.environ["INCENTIVA_TOKEN"] = TOKEN
     use_one_thread()
-    inc.PopulationPrincipal(
-        2, 10, 1.0, values=[0, 1]
-    ).offer()  # Its machine code is loaded once, for all children.
-    clients, rng, over, tight = [Client(name) for name in range(CLIENTS)], random.Random(0), 0, 0
+    # Machine code is loaded once, for all children.
+    inc.PopulationPrincipal(2, 10, 1.0, values=[0, 1]).offer()
+    clients, rng, over, spent = [Client(name) for name in range(CLIENTS)], random.Random(0), 0, 0
     with tempfile.TemporaryDirectory() as folder:
         db = db or str(Path(folder, "killed.db"))
-        _in_child(_create, db, int(kills))
+        _in_child(_create, db, int(kills), bool(tight))
         engine = sa.create_engine(locate(db).url, poolclass=sa.NullPool)
         for _ in range(int(kills)):
+            with engine.begin() as connection:
+                connection.exec_driver_sql(
+                    f"UPDATE incentiva_campaign SET budget = budget + {TOP_UP * bool(tight)}"
+                )
             _live_and_die(db, clients, rng)
             with engine.connect() as connection:
                 left = connection.exec_driver_sql(
                     "SELECT budget - paid - reserved FROM incentiva_campaign"
                 ).scalar()
-            over, tight = over + (left < 0), tight + (left < BUDGET_A_KILL * 10**6)
+            over, spent = over + (left < 0), spent + (left < 20 * 10**6)
         offers, outcomes = (
             {k: v for c in clients for k, v in getattr(c, kind).items()} for kind in ("offers", "outcomes")
         )
@@ -154,7 +163,7 @@ def main(kills: int | str = 1_000, db: str | None = None) -> dict[str, int]:
     counts = {"acknowledged offers": len(offers), "acknowledged outcomes": len(outcomes)}
     counts |= {
         "requests sent again": sum(c.retries for c in clients),
-        "kills with the budget all but gone": tight,
+        "kills with no money left for one more coupon": spent,
     }
     for name, count in (counts | faults).items():
         report(name, count)

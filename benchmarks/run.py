@@ -40,7 +40,8 @@ if __name__ == "__main__":
     options = parser.parse_args()
     for part in options.only or PARTS:
         if part == "kills":  # It forks, which a process that has used Polars cannot.
-            subprocess.run([sys.executable, Path(__file__).with_name("kills.py")], check=True)
+            for arguments in ([], ["300", "", "tight"]):
+                subprocess.run([sys.executable, Path(__file__).with_name("kills.py"), *arguments], check=True)
             continue
         module = importlib.import_module(part)
         with threadpool_limits(1):

@@ -1,15 +1,25 @@
 """One contract for SQLite and, where INCENTIVA_TEST_POSTGRES names a server, for PostgreSQL."""
 
 import json
-import subprocess
-import sys
 from decimal import Decimal
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 import pytest
-from campaigning import FIXTURES, SETTINGS, answers, everyone_accepts, kill_after, ledger, names, rebates, sql
+from campaigning import (
+    FIXTURES,
+    SETTINGS,
+    all_at_once,
+    answers,
+    everyone_accepts,
+    kill_after,
+    ledger,
+    names,
+    offer_twice,
+    rebates,
+    sql,
+)
 
 import incentiva as inc
 from incentiva.io.tables import read_table, write_table
@@ -33,23 +43,7 @@ def test_money_is_exact_and_the_budget_holds_when_everyone_accepts(start):
 def test_eight_processes_share_one_budget(new_db):
     db = new_db()
     campaign = inc.Campaign.init(SETTINGS | {"budget": 300, "horizon": 100, "values": {"off_peak": 30}}, db)
-    program = """
-import sys, incentiva as inc
-campaign = inc.Campaign(sys.argv[1])
-print(flush=True), sys.stdin.read()
-for batch in ("shared", sys.argv[2]):
-    print(campaign.offer(list(range(40)), batch).table["payment"].sum())
-"""
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-    workers = [
-        subprocess.Popen([sys.executable, "-c", program, db, str(index)], **pipes) for index in range(8)
-    ]
-    for worker in workers:
-        worker.stdout.readline()
-    for worker in workers:
-        worker.stdin.close()
-    shared, own = zip(*(map(Decimal, worker.stdout.read().split()) for worker in workers))
-    assert [worker.wait() for worker in workers] == [0] * 8
+    shared, own = zip(*all_at_once(offer_twice, db, 8))
     status = campaign.status()
     assert len(set(shared)) == 1 and status["offers"] == 9 * 40
     assert 290 < shared[0] + sum(own) == status["reserved"] <= 300

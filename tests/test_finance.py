@@ -1,7 +1,5 @@
 """Payouts, reconciliation, erasure and verification."""
 
-import subprocess
-import sys
 import tempfile
 from collections import Counter
 from decimal import Decimal
@@ -10,7 +8,19 @@ from pathlib import Path
 import polars as pl
 import pytest
 import sqlalchemy as sa
-from campaigning import COUPON, SETTINGS, engine, kill_after, ledger, names, outlook, pass_time, sql
+from campaigning import (
+    COUPON,
+    SETTINGS,
+    all_at_once,
+    claim_pay_and_erase,
+    engine,
+    kill_after,
+    ledger,
+    names,
+    outlook,
+    pass_time,
+    sql,
+)
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -320,37 +330,12 @@ def test_each_new_write_survives_a_kill(new_db, command):
     assert sorted(path.name for path in Path().glob("payout*")) == ["payout-1.csv", "payout-2.csv"]
 
 
-WRITER = """
-import sys, incentiva as inc
-campaign, me = inc.Campaign(sys.argv[1]), int(sys.argv[2])
-print(flush=True), sys.stdin.read()
-for person in range(me, 20, 4):
-    campaign.record([f"p{person}"], batch="one", choice="buy")
-    for row in campaign.payout().table.iter_rows():
-        print(*row)
-while True:
-    try:
-        campaign.erase([f"q{me}"])
-        break
-    except inc.IncentivaError as error:  # Another writer is in the middle of a payout.
-        assert "has not been handed over" in str(error)
-campaign.pause(), campaign.resume()
-"""
-
-
 def test_many_writers_claim_expire_pay_out_and_erase(new_db):
     campaign = inc.Campaign.init(SETTINGS | COUPON | {"budget": 100, "expires_after": "1h"}, db := new_db())
     campaign.offer(names(20), "one")
     pass_time(db, 3600)
     campaign.offer(names(8, "q"), "two")
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-    workers = [subprocess.Popen([sys.executable, "-c", WRITER, db, str(n)], **pipes) for n in range(4)]
-    for worker in workers:
-        worker.stdout.readline()
-    for worker in workers:
-        worker.stdin.close()
-    lines = [line.split() for worker in workers for line in worker.stdout]
-    assert [worker.wait() for worker in workers] == [0] * 4
+    lines = [line for each in all_at_once(claim_pay_and_erase, db, 4) for line in each]
     status = campaign.status()
     assert (status["paid"], status["claimed"]) == (60, 40) and not campaign.verify()
     assert len({person for _, person, _ in lines}) == len(lines) == status["paid_out"] / 5 == 12

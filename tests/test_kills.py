@@ -11,6 +11,6 @@ import pytest
 @pytest.mark.skipif(sys.platform != "linux", reason="it forks")
 def test_nothing_acknowledged_is_lost_or_doubled_by_a_kill(new_db):
     script = Path(__file__).parent.parent / "benchmarks" / "kills.py"
-    done = subprocess.run([sys.executable, script, "4", new_db()], capture_output=True, text=True)
+    done = subprocess.run([sys.executable, script, "3", new_db(), "tight"], capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
     assert re.search(r"acknowledged offers +[1-9]", done.stdout)

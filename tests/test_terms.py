@@ -183,4 +183,4 @@ def test_offers_by_person_and_as_json_or_parquet(command):
         == 2
     )
     Path("bad.parquet").write_text("person\n007\n")
-    assert "cannot be read" in command("campaign", "record", "bad.parquet", fails=True)
+    assert "is not Parquet" in command("campaign", "record", "bad.parquet", fails=True)
