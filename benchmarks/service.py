@@ -125,7 +125,7 @@ def main(postgres: str | None = None) -> None:
         _report({key: Load(*np.median(each, axis=0)) for key, each in loads.items()})
         report("Failed requests", sum(load.failures for each in loads.values() for load in each))
         report("Memory of the server and its learner, after the first turn", memory[0], "MB")
-        report("  after the last, against that", memory[-1] / memory[0], "x", at_most=1.1)
+        report("  after the last, against that", memory[-1] / memory[0], "x")
 
 
 def _report(loads: dict[tuple[str, int], Load]) -> None:

@@ -1,5 +1,6 @@
 """What the model expects of a campaign's offers from now on."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
@@ -34,8 +35,11 @@ class Outlook:
 
 
 def outlook_of(findings: Findings) -> Outlook:
-    ledger, settings, estimates = findings.ledger, findings.ledger.settings, findings.model.estimates(LEVEL)
-    latest = findings.results.rows.select("id", "person").tail(_LATEST)
+    ledger, settings = findings.ledger, findings.ledger.settings
+    with ThreadPoolExecutor(1) as beside:  # The model can work while the database reads.
+        estimating = beside.submit(findings.model.estimates, LEVEL)
+        latest = findings.results.rows.select("id", "person").tail(_LATEST)
+    estimates = estimating.result()
     numbers, arms = latest["id"].filter(~are_erased(latest["person"])).to_numpy(), len(settings.options)
     if not (estimates.enough_data and len(numbers)):
         return Outlook(estimates)

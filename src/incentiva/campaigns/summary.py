@@ -9,7 +9,7 @@ from incentiva.campaigns import effects
 from incentiva.campaigns.effects import Basis, Effects, spend_on
 from incentiva.campaigns.money import rough
 from incentiva.campaigns.past_models import model_after
-from incentiva.campaigns.results import results_of
+from incentiva.campaigns.results import Results, results_of
 from incentiva.campaigns.storage import schema
 from incentiva.campaigns.storage.ledger import OPEN, UNKNOWN, Ledger
 from incentiva.choice.estimates import Interval
@@ -67,9 +67,19 @@ class Findings:
     """One moment of a ledger. Each part is worked out once, and only if it is asked for."""
 
     def __init__(self, ledger: Ledger) -> None:
-        self.ledger, self.results = ledger, results_of(ledger)
-        self.counted = self.results.take(self.results.rows["counts"])
-        self.actions = effects.actions_of(ledger, self.results)
+        self.ledger = ledger
+
+    @functools.cached_property
+    def results(self) -> Results:
+        return results_of(self.ledger)
+
+    @functools.cached_property
+    def counted(self) -> Results:
+        return self.results.take(self.results.rows["counts"])
+
+    @functools.cached_property
+    def actions(self) -> list[int]:
+        return effects.actions_of(self.ledger, self.results)
 
     @functools.cached_property
     def model(self) -> PopulationPrincipal:
