@@ -1,4 +1,5 @@
 import collections
+import gc
 import os
 import uuid
 
@@ -9,6 +10,9 @@ from hypothesis import HealthCheck, settings
 
 import incentiva as inc
 from incentiva.cli import main
+
+# The workers inherit it. Each has a core of its own, on which the other's idle threads would spin.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 settings.register_profile(
     "quick",
@@ -76,3 +80,7 @@ def new_db(request, tmp_path):
 @pytest.fixture
 def start(new_db):
     return lambda **changes: inc.Campaign.init(SETTINGS | changes, new_db())
+
+
+def pytest_collection_finish():
+    gc.freeze()  # Or every full collection walks through all that was imported.
