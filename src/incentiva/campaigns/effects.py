@@ -7,8 +7,8 @@ import polars as pl
 
 from incentiva.campaigns.ids import are_erased
 from incentiva.campaigns.money import UNIT
-from incentiva.campaigns.results import Results, chosen
-from incentiva.campaigns.storage.ledger import Ledger
+from incentiva.campaigns.results import Results
+from incentiva.campaigns.storage.ledger import Ledger, chosen
 from incentiva.choice.data import People
 from incentiva.choice.estimates import Interval, cautions
 from incentiva.choice.knowledge import Knowledge

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from incentiva.campaigns import history
+from incentiva.campaigns.effects import LEVEL
 from incentiva.campaigns.identity import identities
 from incentiva.campaigns.ids import are_erased, offer_numbers
 from incentiva.campaigns.learning import state_version
@@ -17,6 +18,7 @@ from incentiva.campaigns.past_models import Recalled, model_after, rank_before
 from incentiva.campaigns.settings import Settings
 from incentiva.campaigns.storage import schema
 from incentiva.campaigns.storage.ledger import OPEN, UNKNOWN, Ledger, Offers
+from incentiva.campaigns.summary import Range
 from incentiva.campaigns.terms import percent_of
 from incentiva.choice.belief import Belief
 from incentiva.choice.data import People
@@ -27,14 +29,7 @@ from incentiva.core.errors import NotFoundError
 from incentiva.evaluation.personal import OTHERS_CELLS, Influence, direction, expect, influences
 from incentiva.fitting.scoring import best_for
 
-LEVEL = 0.9
 _MOST_OPTIONS, _MOST_AMOUNTS, _ROUND_AMOUNTS, _FEWEST_OTHERS = 5, 21, 10, 20
-
-
-class Range(TypedDict):
-    estimate: float
-    low: float
-    high: float
 
 
 class AtAmount(TypedDict):

@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from incentiva.campaigns.ids import are_erased
 from incentiva.campaigns.money import UNIT
 from incentiva.campaigns.storage import schema
-from incentiva.campaigns.storage.ledger import OPEN, Ledger
+from incentiva.campaigns.storage.ledger import OPEN, Ledger, chosen
 from incentiva.core.contracts import Floats, Ints
 
 
@@ -77,11 +77,6 @@ def results_of(ledger: Ledger) -> Results:
         worth=worth,
     )
     return Results(rows, payments)
-
-
-def chosen(figures: Floats, choices: Ints) -> Floats:
-    """Each offer's figure for its choice, and 0 without one."""
-    return figures[np.arange(len(choices)), choices.clip(0)] * (choices >= 0)
 
 
 def _known_worth(ledger: Ledger, rows: pl.DataFrame, choices: Ints) -> Floats:

@@ -1,14 +1,11 @@
 """The tokens that let programs and people use a campaign's service."""
 
-import contextlib
 import hashlib
 import re
 import secrets
-from collections.abc import Iterator
 from typing import Literal, NamedTuple, get_args
 
 from incentiva.campaigns.storage import schema
-from incentiva.campaigns.storage.database import Access, Database
 from incentiva.campaigns.storage.ledger import Ledger
 from incentiva.campaigns.terms import now
 from incentiva.core.errors import IncentivaError
@@ -39,12 +36,6 @@ class Token(NamedTuple):
 def digest_of(secret: str) -> str:
     """A quick hash is enough, since 256 random bits cannot be guessed."""
     return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
-
-
-@contextlib.contextmanager
-def opened(database: Database, access: Access) -> Iterator[Ledger]:
-    with database.transaction(access) as connection:
-        yield Ledger(connection, may_write=access is Access.WRITE)
 
 
 def all_tokens(ledger: Ledger) -> list[Token]:

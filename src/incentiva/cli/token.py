@@ -40,7 +40,7 @@ def add_commands(commands: argparse._SubParsersAction) -> None:
 def _ledger(options: argparse.Namespace, *, writes: bool) -> contextlib.AbstractContextManager[Ledger]:
     from incentiva.api.campaign import Campaign
     from incentiva.campaigns.storage.database import WAIT_SECONDS, Access, Database
-    from incentiva.campaigns.tokens import opened
+    from incentiva.campaigns.storage.ledger import opened
 
     db, wait = options.db, WAIT_SECONDS if options.wait is None else options.wait
     Campaign(db, wait=wait)  # It upgrades an older database.

@@ -17,7 +17,8 @@ from scipy.special import expit
 
 from incentiva.api.campaign import Campaign
 from incentiva.campaigns.storage.database import WAIT_SECONDS, Access, Database
-from incentiva.campaigns.tokens import ROLES, create_token, opened
+from incentiva.campaigns.storage.ledger import opened
+from incentiva.campaigns.tokens import ROLES, create_token
 from incentiva.core.contracts import Floats
 from incentiva.io.tables import write_table
 from incentiva.service.server import serve

@@ -8,7 +8,8 @@ import sys
 from pathlib import Path
 
 from incentiva.campaigns.storage.database import WAIT_SECONDS, Access, Database
-from incentiva.campaigns.tokens import VARIABLE, all_tokens, create_token, opened
+from incentiva.campaigns.storage.ledger import opened
+from incentiva.campaigns.tokens import VARIABLE, all_tokens, create_token
 from incentiva.io.files import FilePath, write_file, writing
 from incentiva.service.errors import LOG
 from incentiva.service.keyring import secret_in_environment

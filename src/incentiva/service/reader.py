@@ -10,8 +10,7 @@ from typing import Generic, TypeVar
 from incentiva.campaigns.settings import Settings
 from incentiva.campaigns.storage.database import Access
 from incentiva.campaigns.storage.kept_open import KeptOpen
-from incentiva.campaigns.storage.ledger import Ledger
-from incentiva.campaigns.tokens import opened
+from incentiva.campaigns.storage.ledger import Ledger, opened
 from incentiva.core.errors import UnavailableError
 from incentiva.io.files import FilePath
 from incentiva.service import limits

@@ -24,7 +24,7 @@ from incentiva.campaigns.storage import schema
 from incentiva.campaigns.storage.database import WAIT_SECONDS as PATIENT_SECONDS
 from incentiva.campaigns.storage.database import Access, Database
 from incentiva.campaigns.storage.kept_open import KeptOpen
-from incentiva.campaigns.storage.ledger import Ledger
+from incentiva.campaigns.storage.ledger import Ledger, opened
 from incentiva.core.errors import UnavailableError
 from incentiva.io.files import FilePath
 
@@ -73,8 +73,8 @@ class Checkout:
     def refresh(self) -> None:
         """Take up the latest model. A thread of its own does so several times a second."""
         if learns_beside(self.settings):
-            with self._watching, self._watched.transaction(Access.READ) as connection:
-                self._model = Model.of(Ledger(connection, may_write=False), self._model)
+            with self._watching, opened(self._watched, Access.READ) as ledger:
+                self._model = Model.of(ledger, self._model)
 
     def serve(self, jobs: Sequence[Job]) -> list[Replies | Exception]:
         """Each job's replies, or why it failed. All is on disk when this returns, and a failed job left nothing."""

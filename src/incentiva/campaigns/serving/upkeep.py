@@ -1,10 +1,9 @@
 """What must go on beside the requests: learning, expiry and forecasts. None of it holds the lock for long."""
 
-import contextlib
 import json
 import logging
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 from incentiva.campaigns.closing import expire, has_expiring
 from incentiva.campaigns.entries import honour_claims
@@ -13,7 +12,7 @@ from incentiva.campaigns.principal import new_principal
 from incentiva.campaigns.serving.models import Forecasted, learns_beside
 from incentiva.campaigns.storage.database import Access
 from incentiva.campaigns.storage.kept_open import KeptOpen
-from incentiva.campaigns.storage.ledger import Ledger
+from incentiva.campaigns.storage.ledger import Ledger, opened
 from incentiva.campaigns.storage.states import HEADROOM, SERVED
 from incentiva.campaigns.waiting import forecast_of, principal_for, recent_model, round_number_of_outcomes
 from incentiva.core.errors import UnavailableError
@@ -60,7 +59,7 @@ class Upkeep:
         self._database.close()
 
     def tend(self) -> None:
-        with self._ledger(Access.READ) as ledger:
+        with opened(self._database, Access.READ) as ledger:
             is_due, money = (
                 has_expiring(ledger),
                 tuple(ledger.totals[name] for name in ("claimed", "reserved")),
@@ -68,7 +67,7 @@ class Upkeep:
         is_due, self._money = is_due or bool(money[0] and money != self._money), money
         deadline = time.monotonic() + _MOST_REST_SECONDS
         while is_due and time.monotonic() < deadline:
-            with self._ledger(Access.WRITE) as ledger:
+            with opened(self._database, Access.WRITE) as ledger:
                 expire(ledger, _EXPIRED_AT_ONCE)
                 honour_claims(ledger)
                 is_due = has_expiring(ledger)
@@ -79,21 +78,21 @@ class Upkeep:
         self._database.fold_log()
 
     def _learn(self) -> None:
-        with self._ledger(Access.READ) as reader:
+        with opened(self._database, Access.READ) as reader:
             label = _label(reader)
             if reader.labels().get(SERVED) == label:
                 return
             principal, mark = principal_for(reader, 1), reader.mark
         state = principal.state_for_plans() if isinstance(principal, PopulationPrincipal) else {}
-        with self._ledger(Access.WRITE) as ledger:
+        with opened(self._database, Access.WRITE) as ledger:
             if ledger.holds(mark) and ledger.totals["rebuilds"] == reader.totals["rebuilds"]:
                 ledger.replace(SERVED, state, label)
         if reader.unsaved:
-            with self._ledger(Access.WRITE) as ledger:
+            with opened(self._database, Access.WRITE) as ledger:
                 store_learned(ledger, reader, mark)
 
     def _forecast(self) -> None:
-        with self._ledger(Access.READ) as reader:
+        with opened(self._database, Access.READ) as reader:
             totals, settings = reader.totals, reader.settings
             moment = totals["offers"], totals["outcomes"], reader.budget, settings.overspend_risk
             if reader.budget is None or not settings.overspend_risk or moment == self._forecast_at:
@@ -101,7 +100,7 @@ class Upkeep:
             forecast = forecast_of(reader, self._model(reader))
         if forecast:
             label = json.dumps(Forecasted(forecast.outlook, totals["offers"], reader.budget))
-            with self._ledger(Access.WRITE) as ledger:
+            with opened(self._database, Access.WRITE) as ledger:
                 ledger.replace(HEADROOM, {}, label)
         self._forecast_at = moment
 
@@ -111,11 +110,6 @@ class Upkeep:
             is_own = ledger.settings.principal["type"] == "population"
             self._forecaster = (current_principal(ledger) if is_own else recent_model(ledger)), label
         return self._forecaster[0]
-
-    @contextlib.contextmanager
-    def _ledger(self, access: Access) -> Iterator[Ledger]:
-        with self._database.transaction(access) as connection:
-            yield Ledger(connection, may_write=access is Access.WRITE)
 
 
 def _label(ledger: Ledger) -> str:

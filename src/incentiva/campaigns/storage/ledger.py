@@ -1,6 +1,8 @@
 """A campaign's totals, offers and outcomes, inside one transaction."""
 
+import contextlib
 import functools
+from collections.abc import Iterator
 from datetime import timedelta
 from typing import NamedTuple
 
@@ -12,6 +14,7 @@ from incentiva.campaigns.ids import are_erased, offer_ids
 from incentiva.campaigns.money import MAX_TOTAL, UNIT
 from incentiva.campaigns.settings import Settings
 from incentiva.campaigns.storage import cells, schema
+from incentiva.campaigns.storage.database import Access, Database
 from incentiva.campaigns.storage.states import States
 from incentiva.campaigns.terms import now
 from incentiva.choice.data import People
@@ -35,6 +38,11 @@ WITH_OUTCOMES = (
 
 
 IS_OPEN = f"NOT EXISTS (SELECT 1 FROM {schema.outcomes.name} h WHERE h.offer = o.id)"
+
+
+def chosen(figures: np.ndarray, choices: Ints) -> np.ndarray:
+    """Each offer's figure for its choice, and 0 without one."""
+    return figures[np.arange(len(choices)), choices.clip(0)] * (choices >= 0)
 
 
 class Offers(NamedTuple):
@@ -63,7 +71,7 @@ class Offers(NamedTuple):
 
     def cost(self, choices: Ints) -> Ints:
         """What each would be paid for these choices."""
-        return self.payments[np.arange(len(choices)), choices.clip(0)] * (choices >= 0)
+        return chosen(self.payments, choices)
 
     def exposure(self) -> Ints:
         """The most that each could still cost."""
@@ -200,3 +208,9 @@ class Ledger(States):
         columns = schema.outcomes.c
         query = sa.select(columns.id).where(columns.choice == option, columns.reward.is_not(None)).limit(1)
         return self.connection.scalar(query) is not None
+
+
+@contextlib.contextmanager
+def opened(database: Database, access: Access) -> Iterator[Ledger]:
+    with database.transaction(access) as connection:
+        yield Ledger(connection, may_write=access is Access.WRITE)

@@ -8,13 +8,14 @@ import numpy as np
 import polars as pl
 import sqlalchemy as sa
 
-from incentiva.campaigns import explaining, tokens
+from incentiva.campaigns import explaining
 from incentiva.campaigns.money import total
 from incentiva.campaigns.offering import Offered, offer_table
 from incentiva.campaigns.payouts import stored_payout
 from incentiva.campaigns.storage import schema
 from incentiva.campaigns.storage.database import Access, Database
 from incentiva.campaigns.storage.ledger import OPEN, UNKNOWN, Ledger
+from incentiva.campaigns.storage.ledger import opened as opened_ledger
 from incentiva.campaigns.summary import Findings
 from incentiva.core.errors import IncentivaError
 from incentiva.io.files import FilePath
@@ -34,7 +35,7 @@ class NotFoundError(IncentivaError):
 
 
 def opened(db: Db, access: Access = Access.READ) -> AbstractContextManager[Ledger]:
-    return tokens.opened(Database(db, _WAIT_SECONDS, lambda _: None), access)
+    return opened_ledger(Database(db, _WAIT_SECONDS, lambda _: None), access)
 
 
 def results(db: Db, by: str | None) -> str:
